@@ -77,6 +77,7 @@ class Budget(NamedTuple):
     time_limit: float = math.inf  # as the user gave it
     allowance: float = math.inf  # the most work that the account may hold
     account: _Account | None = None  # work is counted only once there is an allowance
+    pace: Callable[[float], None] | None = None  # is told of all work that is counted
 
     def with_time_limit(self, seconds: float) -> Budget:
         return self._replace(deadline=clock() + seconds, time_limit=seconds)
@@ -110,6 +111,8 @@ class Budget(NamedTuple):
         """Count work that is done. Not from a thread of `map`, whose order would show."""
         if self.account:
             self.account.spent += work
+        if self.pace:
+            self.pace(work)
 
     def check(self, job: str, work: float = 0.0, memory: float = 0.0) -> None:
         """Refuse unless there is still room for `job`, which is predicted to need this much."""

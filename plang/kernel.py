@@ -94,6 +94,11 @@ def in_place_kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, 
     return Kernel(function, {"fastmath": _ANY_ORDER, "_nrt": False})
 
 
+def inlined_kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
+    """An in-place kernel whose helpers take large bundles, which only inlining makes cheap."""
+    return Kernel(function, {"_nrt": False, "forceinline": True})
+
+
 def repeatable_kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
     """An in-place kernel that rounds alike on every processor."""
     return Kernel(function, {"_nrt": False})

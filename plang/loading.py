@@ -78,7 +78,8 @@ def from_sources(
     paths: Sequence[FilePath] = (),
     budget: Budget | None = None,
 ) -> Model:
-    from plang.theory.program import ProgramText, ProgramTheory
+    from plang.theory.program import ProgramTheory
+    from plang.theory.text import ProgramText
 
     if sum(is_dimacs_file(source.name) for source in sources) > 1:
         raise PlangError("two CNF files cannot be one model", help="each numbers its own variables")

@@ -38,10 +38,10 @@ if TYPE_CHECKING:
     from plang.tasks.likeliest import Likeliest
     from plang.tasks.logic.beliefs import Coherence
     from plang.tasks.logic.entails import Entailment
+    from plang.tasks.logic.explanation import Explanation
     from plang.tasks.logic.independent import Independence
     from plang.tasks.logic.joint import Names
     from plang.tasks.logic.table import JointTable
-    from plang.tasks.logic.why import Explanation
     from plang.tasks.sample import Samples
 
 

@@ -38,13 +38,14 @@ def theory_of(description: Description) -> Theory:
         tables = [(Table if len(own) == 2 else NoisyMax)(*own) for own in description["tables"]]
         return network.NetworkTheory(Network(**description)._replace(tables=tuple(tables)))
     from plang.theory import program
+    from plang.theory.text import ProgramText
 
     source = cache(Source)
     sources = [source(*each) for each in description["sources"]]
     effects = description["effects"]  # None where the directives are to run again
     if effects is not None:
         effects = [Directive(goal, Span(source(*each), *ends)) for goal, each, *ends in effects]
-    text = program.ProgramText.of(sources, description["tables"], description["functions"])
+    text = ProgramText.of(sources, description["tables"], description["functions"])
     setting = text.setting()._replace(interventions=description["forced"], effects=effects)
     return program.ProgramTheory(text, setting)
 

@@ -92,6 +92,10 @@ PROGRAMS = {
     "a subquery with soft formulas": (
         "0.5::a. 2 :~ a. likely :- subquery(a,P), P > 0.8.", {"likely": 1},
     ),
+    "a subquery binds its goal": (
+        "0.2::p(1). 0.7::p(2). likely(X) :- subquery(p(X),P), P > 0.5. a :- likely(X), X == 2.",
+        {"a": 1},
+    ),
     "a variable of another branch": ("u(1). 0.3::d :- u(X) ; u(Y), Y > 1.", {"d": 0.3}),
 }  # fmt: skip
 
@@ -220,6 +224,8 @@ def test_asked(text, queries, options, wanted, grounding_tier):
 REFUSED = [
     ("tool(_). 0.7::a :- tool(T).", {}, "`T` has no value"),
     ("tool(_). b. 0.7::a :- tool(T) ; b.", {}, "`T` has no value"),
+    ("tool(_). b. 0.7::a :- once((tool(T) ; b)).", {}, "`T` has no value"),
+    ("tool(_). b. 0.7::a :- call((b, (fail ; tool(T)))).", {}, "`T` has no value"),
     ("0.5::b. a :- b, _ is 1/0.", {}, "divides by zero"),
     ("0.5::b. c :- _ is 1/0. a :- b, \\+c.", {}, "divides by zero"),
     ("0.5::b. a :- b, c. c :- a. c :- _ is 1/0.", {}, "divides by zero"),

@@ -55,7 +55,8 @@ def test_a_method_that_would_have_no_effect_is_refused(task):
 
 def test_why_says_when_its_proofs_may_not_be_the_likeliest():
     text = "0.01::p(X) :- between(1, 99, X). any :- p(_). few :- p(1) ; p(2)."
-    assert "may not be the likeliest" in plang.parse(text).why("any").text()
+    assert "may not be the likeliest" in plang.parse(text).why("any", evidence="few").text()
+    assert plang.parse(text).why("any").proven_likeliest
     assert plang.parse(text).why("few", proofs=1).proven_likeliest
 
 

@@ -59,3 +59,12 @@ def negation(name: str) -> str:
     if any(connective in outline for connective in (",", ";", "=>")):
         return f"\\+({name})"
     return name.removeprefix("\\+") if name.startswith("\\+") else f"\\+{name}"
+
+
+def certain_range(lower: float, upper: float) -> str:
+    """Rounded outwards, so that it stays certain."""
+    from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+    ends = zip((ROUND_FLOOR, ROUND_CEILING), (lower, upper), strict=True)
+    low, high = (float(Context(4, way).create_decimal_from_float(end)) for way, end in ends)
+    return f"certainly from {low:.4g} to {high:.4g}"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from plang.arrays import Bools, Ints, group_by, lengths, owners
+from plang.arrays import Bools, Indices, Ints, group_by, lengths, owners, starts, take_rows
 from plang.graph.factor_graph import FactorGraph
 from plang.kernel import kernel
 
@@ -30,6 +31,16 @@ class Links(NamedTuple):
         """`count` is the number of targets, if they are of another kind than the sources."""
         count = len(self.start) - 1 if count is None else count
         return Links.between(self.target, owners(self.start), count)
+
+
+def take_links(links: Links, rows: Ints) -> Links:
+    start, items = take_rows(links.start, rows)
+    return Links(start, links.target[items])
+
+
+def join_links(parts: Sequence[Links]) -> Links:
+    start = starts(np.concatenate([lengths(part.start) for part in parts]))
+    return Links(start, np.concatenate([part.target for part in parts]))
 
 
 def parents(graph: FactorGraph) -> Links:
@@ -125,7 +136,7 @@ def _strong_components(links: Links) -> Ints:
     return component
 
 
-def find_leader(leader: Ints | list[int], node: int) -> int:
+def find_leader(leader: Ints | Indices | list[int], node: int) -> int:
     """The root of a node in a union-find forest, halving the path to it."""
     while leader[node] != node:
         leader[node] = leader[leader[node]]

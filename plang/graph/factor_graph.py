@@ -6,7 +6,7 @@ Variables have finite domains. The *states* of all variables are numbered in one
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ class FactorGraph:
         cls,
         sizes: Sequence[int],
         tables: Sequence[tuple[Sequence[int], Floats, bool]],
-        rules: dict[int, Sequence[Sequence[int]]] | None = None,
+        rules: Mapping[int, Sequence[Sequence[int]]] | None = None,
     ) -> FactorGraph:
         """From lists: tables as (scope, values, conditional), and the rules of each gate."""
         rules = rules or {}

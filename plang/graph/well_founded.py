@@ -35,6 +35,9 @@ class NegativeCycles:
             return
         self._rule = owners(rules.body_start)
         head, target = rules.head[self._rule], rules.body >> 1
+        is_mentioned = np.bincount(target, minlength=len(program.atoms)) > 0
+        if not (is_mentioned[head] & (rules.body & 1 == 1)).any():  # as in most Markov logic
+            return
         self._links = Links.between(head, target, len(program.atoms))
         component = strong_components(self._links)
         self._inside = component[head] == component[target]

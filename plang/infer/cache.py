@@ -112,6 +112,8 @@ def _keep(problem: Problem, history: _History, budget: Budget) -> _Kept | None:
     graph, one_shot = problem.graph, history.one_shot_seconds
     whole_network = not graph.gates.is_gate.any() and len(problem.asked) >= graph.variable_count
     if one_shot is None:
+        if not (graph.is_normalised or graph.values.all()):
+            return None  # its zeros are constraints, which only a one-shot plan can use
         if whole_network and _evidence_is_on_leaves(problem):
             allowed, worthwhile = _FIRST_ALLOWANCE, _FIRST_ALLOWANCE
         elif whole_network and len(graph.values) <= _FEW_ENTRIES:

@@ -7,6 +7,7 @@ the question, never on numbers, so it serves other evidence, other parameters an
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Flag, auto
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from plang.arrays import Floats, Ints, ints
 from plang.budget import Budget
+from plang.graph.factor_graph import FactorGraph
 
 
 class Operation(Flag):
@@ -96,3 +98,6 @@ class Plan:
     def joint(self, numbers: Numbers, budget: Budget) -> tuple[float, Floats]:
         """For one row: log Z, and the distribution with one axis for each kept variable."""
         raise NotImplementedError
+
+
+Compile = Callable[[FactorGraph, Question, Budget], Plan]

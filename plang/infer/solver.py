@@ -70,6 +70,7 @@ class Solution(NamedTuple):
     estimate_log_z: Callable[[], tuple[float, float] | None] | None = (
         None  # with its standard error
     )
+    bounds: dict[int, tuple[float, float]] = {}  # noqa: RUF012 - by position: certain ones
 
 
 def exact_or_else(
@@ -211,6 +212,12 @@ class _Parts:
         if found is None:
             return solution
         sampled = positions[trusted]
+        if strategy.method == "auto" and strategy.partial:
+            from plang.infer.rare import refined
+
+            part = part._replace(asked=part.asked[trusted])
+            found, bounds = refined(part, found, log_partition, strategy.sampling(), budget)
+            solution = solution._replace(bounds={int(sampled[at]): b for at, b in bounds.items()})
         self._probabilities[sampled] = found.probabilities
         log_z = None if found.log_evidence is None else self._log_z + found.log_evidence
         method = methods_of([self._method, found.method])

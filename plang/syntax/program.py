@@ -19,6 +19,7 @@ from plang.syntax.terms import Real, Struct, Term, struct
 
 DECISION = "?"  # the weight of a decision
 HIDDEN = "$"  # starts the name of a predicate that sugar made up, and that no result should show
+STATED = HIDDEN + "stated "  # before a predicate of Markov logic: its atoms that have evidence
 LOG_SCALE = HIDDEN + "log_scale"
 UNWEIGHABLE = HIDDEN + "unweighable"  # its fact holds why no probability is given, and a way out
 FACTS = "<facts>"  # the name of the source of the caller's tables, which is no program's text

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from plang.arrays import Floats, Ints, ints
+from plang.arrays import Floats, ints
 from plang.errors import ImpossibleEvidence, PlangError, wrong_value
 from plang.infer.plan import Numbers, Operation, Question
 from plang.infer.solver import Reader
 from plang.theory.formulas import Queries
 from plang.theory.job import Job
+from plang.theory.probabilities import SetFacts
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-
-_ROUNDING = 1e-3  # by which alternatives may miss 1, as a softmax in half precision does
 
 
 class Gradient(NamedTuple):
@@ -29,38 +28,29 @@ class Gradient(NamedTuple):
     parameters: list[str]
 
 
-class _Choice(NamedTuple):
-    """Alternatives of which some are parameters. The others share the rest as they did before."""
-
-    parameters: Ints
-    entries: Ints  # of those, in the graph's values
-    others: Ints
-    shares: Floats
-
-
 def gradient(job: Job, parameters: Mapping[str, ArrayLike], queries: Queries) -> Gradient:
     queries.refuse_conditions()
     if not isinstance(parameters, Mapping):
         raise wrong_value("the parameters", "a dict of probabilities, by fact", parameters)
     names, given = _read(job, parameters)
     settings = given.reshape(-1, len(names))
-    choices = _choices(job, names)
+    places = {name: job.theory.weighted_entry(name) for name in names}
     problem = job.problem(queries.handles)
-    job.grounded().check_varied(np.concatenate([choice.entries for choice in choices]), job.budget)
+    facts = SetFacts(problem.graph.values, places)
+    job.grounded().check_varied(facts.entries, job.budget)
     graph, asked = problem.graph, problem.asked
     observed = np.union1d(problem.observed, problem.asked_variables)
     question = Question(problem.asked_variables, observed, needs=Operation.DERIVATIVES)
     states = graph.states_of(observed)
     plan = job.plan(graph, question)
-    values, likelihood = _values(graph.values, choices, settings, names), problem.likelihood[states]
+    values, likelihood = facts.values(settings), problem.likelihood[states]
     log_z, marginals = plan.marginals(Numbers(values, likelihood[None]), job.budget)
     for row in np.isneginf(log_z).nonzero()[0]:
         raise ImpossibleEvidence(f"the evidence is impossible under the parameters in row {row}")
     true, false = (Reader(graph, question.asked, side)(marginals) for side in (asked, asked ^ 1))
 
     def slopes(weights: Floats) -> Floats:
-        found = plan.derivatives(Numbers(values, weights), job.budget)[1]
-        return _by_parameter(found, choices, settings)
+        return facts.slopes(plan.derivatives(Numbers(values, weights), job.budget)[1], settings)
 
     # dP(q | e) = P(q | e) (d log Z(q, e) - d log Z(e)), and likewise for "not q". The rarer of
     # the two keeps more precision, but one that is impossible has no logarithm.
@@ -103,46 +93,3 @@ def _read(job: Job, parameters: Mapping[str, ArrayLike]) -> tuple[list[str], Flo
         return names, np.stack(np.broadcast_arrays(*columns), axis=-1)
     except ValueError:
         raise PlangError("the parameters' batches differ in size") from None
-
-
-def _choices(job: Job, names: list[str]) -> list[_Choice]:
-    by_row: dict[tuple[int, int], dict[int, int]] = {}
-    for parameter, name in enumerate(names):
-        row, entry = job.theory.weighted_entry(name)
-        by_row.setdefault((row.start, row.stop), {})[parameter] = entry
-    choices, values = [], job.grounded().graph.values
-    for (first, last), own in by_row.items():
-        others = ints(sorted(set(range(first, last)) - set(own.values())))
-        weights = values[others] if values[others].any() else np.ones(len(others))
-        choices.append(
-            _Choice(ints([*own]), ints([*own.values()]), others, weights / weights.sum())
-        )
-    return choices
-
-
-def _values(usual: Floats, choices: list[_Choice], settings: Floats, names: list[str]) -> Floats:
-    values = np.tile(usual, (len(settings), 1))
-    for choice in choices:
-        own = settings[:, choice.parameters]
-        total = own.sum(axis=1, keepdims=True)
-        if (total > 1 + _ROUNDING).any() or (
-            not len(choice.others) and (total < 1 - _ROUNDING).any()
-        ):
-            fact = names[choice.parameters[0]]
-            raise PlangError(f"the probabilities of `{fact}` and its alternatives do not sum to 1")
-        values[:, choice.entries] = own / (np.maximum(total, 1) if len(choice.others) else total)
-        values[:, choice.others] = np.maximum(1 - total, 0) * choice.shares
-    return values
-
-
-def _by_parameter(slopes: Floats, choices: list[_Choice], settings: Floats) -> Floats:
-    """What a parameter gains, its alternatives lose: the others, or else all in proportion."""
-    found = np.empty_like(settings)
-    for choice in choices:
-        own = slopes[:, choice.entries]
-        if len(choice.others):
-            lost = slopes[:, choice.others] @ choice.shares
-        else:
-            lost = np.average(own, axis=1, weights=settings[:, choice.parameters])
-        found[:, choice.parameters] = own - lost[:, None]
-    return found

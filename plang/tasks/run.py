@@ -13,6 +13,7 @@ import numpy as np
 from plang.arrays import Ints, ints
 from plang.errors import ImpossibleEvidence, PlangError, Untrustworthy, did_you_mean
 from plang.files import composed
+from plang.formats.layout import certain_range
 from plang.graph.problem import Problem
 from plang.infer.adapters import methods_of
 from plang.infer.solver import Solution, Strategy, solve
@@ -31,9 +32,9 @@ _Log = tuple[float, float] | None  # with its standard error
 class Answers(Mapping[str, float]):
     """Probabilities by the name of the query, and how they were reached.
 
-    `standard_errors` has exactly the answers that are estimates. `estimates` holds the samplers'
-    diagnostics and chains. `unanswered` has the
-    reason for each query that is left without a number.
+    `standard_errors` has exactly the answers that are estimates. Some of those have `bounds`, which
+    are certain. `estimates` holds the samplers' diagnostics and chains. `unanswered` has the reason
+    for each query that is left without a number.
     """
 
     def __init__(
@@ -51,12 +52,14 @@ class Answers(Mapping[str, float]):
         probabilities = solutions[0][1].probabilities if is_whole else np.empty(len(names))
         self.standard_errors: dict[str, float] = {}
         self.upper_bounds: dict[str, float] = {}  # for the events that were never drawn
+        self.bounds: dict[str, tuple[float, float]] = {}
         self.estimates: list[Any] = []
         for positions, solution in solutions:
             if not is_whole:
                 probabilities[ints(positions)] = solution.probabilities
             if solution.sampled is not None:
                 self._add_estimate(ints(positions)[solution.sampled], solution)
+                self.bounds |= {names[positions[at]]: own for at, own in solution.bounds.items()}
         self._by_name: dict[str, float] = dict(zip(names, probabilities.tolist(), strict=True))
         self.method = methods_of([solution.method for _, solution in solutions])
         self.exact = not self.standard_errors
@@ -153,6 +156,7 @@ class Answers(Mapping[str, float]):
             found["unanswered"] = self.unanswered
         if not self.exact:
             found |= {"standard_errors": self.standard_errors, "upper_bounds": self.upper_bounds}
+            found["bounds"] = self.bounds
         if self.log_errors:
             found["log_errors"] = self.log_errors
         return found
@@ -192,10 +196,13 @@ class Answers(Mapping[str, float]):
 
     def figure(self, name: str, digits: int = 8) -> str:
         """One answer, marked if it is an estimate."""
-        if name in self.upper_bounds:
-            return f"< {self.upper_bounds[name]:.2g} (never drawn)"
         if name in self.standard_errors:
-            return f"{self[name]:.4g} +- {1.96 * self.standard_errors[name]:.2g}"
+            estimate = f"{self[name]:.4g} +- {1.96 * self.standard_errors[name]:.2g}"
+            if name in self.upper_bounds:
+                estimate = f"< {self.upper_bounds[name]:.2g} (never drawn)"
+            return estimate + (
+                f", {certain_range(*self.bounds[name])}" if name in self.bounds else ""
+            )
         rounded = f"{self[name]:.{digits}g}"
         looks_certain = rounded == "1" and 1 - self[name] > 1e-12 and digits < 8
         return f"> {1 - 10**-digits:.{digits}f}" if looks_certain else rounded

@@ -47,7 +47,10 @@ class MarkovLogic(NamedTuple):
 
     def read(self, text: str, label: str) -> Term | None:
         """A formula as the `.mln` file would spell it; None for one in a program's syntax."""
-        if not self.network.mentioned_in(text) and (self.program or not text.isidentifier()):
+        mentioned = self.network.mentioned_in(text)
+        if not mentioned and (self.program or not text.isidentifier()):
+            return None
+        if any(f"'{name}'" in text for name in mentioned):
             return None
         try:
             return read_query(text, label, self.network)

@@ -3,16 +3,75 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from plang.arrays import Bools, lengths, owners
+from plang.arrays import Bools, Floats, Ints, ints, lengths, owners
 from plang.errors import PlangError
 from plang.graph.build import Built
 from plang.graph.factor_graph import FactorGraph
 from plang.ground.program import NONE, GroundProgram
 
 _LEARN = "fit it with `plang learn`, or write a number"
+_ROUNDING = 1e-3  # by which computed alternatives may miss 1, as a softmax in half precision does
+
+
+class _Choice(NamedTuple):
+    """Alternatives of which some are set. The others share the rest as they did before."""
+
+    facts: Ints
+    entries: Ints  # of those, in the graph's values
+    others: Ints
+    shares: Floats
+
+
+class SetFacts:
+    """`places` has, by fact, where its choice is in the `usual` values, and its own entry."""
+
+    def __init__(self, usual: Floats, places: Mapping[str, tuple[slice, int]]) -> None:
+        self._usual, self._names = usual, list(places)
+        self.entries = ints([entry for _, entry in places.values()])
+        by_row: dict[tuple[int, int], list[int]] = {}
+        for fact, (row, _) in enumerate(places.values()):
+            by_row.setdefault((row.start, row.stop), []).append(fact)
+        self._choices = []
+        for (first, last), facts in by_row.items():
+            own = self.entries[facts]
+            others = ints(sorted(set(range(first, last)) - set(own.tolist())))
+            weights = usual[others] if usual[others].any() else np.ones(len(others))
+            self._choices.append(_Choice(ints(facts), own, others, weights / weights.sum()))
+
+    def values(self, settings: Floats, are_written: bool = False) -> Floats:
+        """The graph's values, for each row of probabilities. Written ones add up as decimals."""
+        values, slack = np.tile(self._usual, (len(settings), 1)), 0 if are_written else _ROUNDING
+        for facts, entries, others, shares in self._choices:
+            own = settings[:, facts]
+            rest = _decimal_rest(own) if are_written else 1 - own.sum(axis=1, keepdims=True)
+            if (rest < -slack).any() or (not len(others) and (rest > slack).any()):
+                whose = f"`{self._names[facts[0]]}` and its alternatives"
+                raise PlangError(f"the probabilities set for {whose} do not sum to 1")
+            values[:, entries] = own / (1 - (np.minimum(rest, 0) if len(others) else rest))
+            values[:, others] = np.maximum(rest, 0) * shares
+        return values
+
+    def slopes(self, by_entry: Floats, settings: Floats) -> Floats:
+        """What a fact gains, its alternatives lose: the others, or else all in proportion."""
+        found = np.empty_like(settings)
+        for facts, entries, others, shares in self._choices:
+            own = by_entry[:, entries]
+            if len(others):
+                lost = by_entry[:, others] @ shares
+            else:
+                lost = np.average(own, axis=1, weights=settings[:, facts])
+            found[:, facts] = own - lost[:, None]
+        return found
+
+
+def _decimal_rest(rows: Floats) -> Floats:
+    from decimal import Decimal
+
+    return np.array([[float(1 - sum(map(Decimal, map(repr, row))))] for row in rows.tolist()])
 
 
 def with_probabilities(
@@ -21,24 +80,9 @@ def with_probabilities(
     """By fact: where its choice is in the graph's values, its own entry, and its probability."""
     if not settings:
         return graph
-    values, is_set = graph.values.copy(), np.zeros(len(graph.values), dtype=np.bool_)
-    for _, entry, probability in settings.values():
-        values[entry], is_set[entry] = probability, True
-    for fact, (row, _, _) in settings.items():
-        _share_the_rest(fact, values[row], is_set[row])
-    return graph.with_values(values)
-
-
-def _share_the_rest(fact: str, row: np.ndarray, is_set: np.ndarray) -> None:
-    """Scale the alternatives that were not set, so that the choice sums to 1 again."""
-    from decimal import Decimal
-
-    rest = float(1 - sum(Decimal(repr(value)) for value in row[is_set].tolist()))
-    others = row[~is_set]
-    if rest < 0 or (rest > 0 and not len(others)):
-        raise PlangError(f"the probabilities set for `{fact}` and its alternatives do not sum to 1")
-    if len(others):
-        row[~is_set] = rest * (others / others.sum() if others.any() else 1 / len(others))
+    facts = SetFacts(graph.values, {fact: each[:2] for fact, each in settings.items()})
+    row = np.array([[each[2] for each in settings.values()]], dtype=np.float64)
+    return graph.with_values(facts.values(row, are_written=True)[0])
 
 
 def weighted_entry(

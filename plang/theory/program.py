@@ -2,105 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
-from itertools import chain, islice
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from plang.budget import collector_paused, grounding_budget
+from plang.budget import grounding_budget
 from plang.errors import PlangError, Source, Span, did_you_mean
-from plang.formats.networks.files import MODULES, is_dimacs_file, is_markov_file, suffix_of
+from plang.formats.networks.files import MODULES, suffix_of
 from plang.graph.build import Built
 from plang.ground.arithmetic import evaluate_float, finite_number
 from plang.ground.grounder import Grounder
-from plang.ground.program import FALSE, GroundProgram
-from plang.ground.queries.asking import refuse_binding
+from plang.ground.program import GroundProgram
 from plang.ground.queries.interventions import ONLY_VALUE
 from plang.ground.setting import Setting
 from plang.infer.cache import PlanCache
-from plang.syntax import Operators, parse, read_source, show
+from plang.syntax import parse, read_source, show
 from plang.syntax.program import (
-    HIDDEN,
     LOG_SCALE,
     UNWEIGHABLE,
-    Clause,
     Program,
-    Statement,
-    table_span,
-    table_statement,
 )
 from plang.syntax.terms import (
     Struct,
     Term,
     Var,
-    indicator,
     is_ground,
     list_items,
     struct,
     variables,
 )
-from plang.syntax.unify import Arguments, arguments, substitute, unify
-from plang.theory.formulas import Column, Event, Observation, Queries, no_truth_value
+from plang.syntax.unify import substitute, unify
+from plang.theory.declarations import (
+    DECLARATIONS,
+    evidence_of,
+    observations,
+    queries_of,
+    told_apart,
+)
+from plang.theory.formulas import Column, Event, Observation, Queries
 from plang.theory.grounded import GroundedProgram, Provisos
 from plang.theory.nested import NestedInference, Undecided, build_two_valued
 from plang.theory.probabilities import weighted_entry, with_probabilities
 from plang.theory.spelling import Spelling
+from plang.theory.text import ProgramText
 from plang.theory.theory import Theory
 
 if TYPE_CHECKING:
-    from plang.theory.markov import MarkovLogic
-
-_DECLARATIONS = {"query", "evidence"}
-_MOST_SUGGESTED = 2000
-
-
-class ProgramText(NamedTuple):
-    """What the caller gave, and the statements that it comes to."""
-
-    sources: Sequence[Source]
-    tables: Mapping[str, tuple[int, Sequence[Arguments]]]  # by predicate: its arity and its rows
-    functions: Mapping[str, Callable[..., Any]]
-    statements: Program
-    operators: Operators
-    markov: MarkovLogic | None = None
-
-    @classmethod
-    def of(
-        cls,
-        sources: Sequence[Source],
-        tables: Mapping[str, tuple[int, Sequence[Arguments]]],
-        functions: Mapping[str, Callable[..., Any]],
-    ) -> ProgramText:
-        operators = Operators()
-        statements: list[Statement] = []
-        for source in sources:
-            if is_markov_file(source.name):
-                continue
-            if is_dimacs_file(source.name):
-                from plang.formats.networks.dimacs_reader import dimacs_program
-
-                statements += dimacs_program(source)
-            else:
-                statements += parse(source, operators)
-        statements += [table_statement(name, *tables[name], table_span(name)) for name in tables]
-        text = cls(sources, tables, dict(functions), statements, operators)
-        if any(is_markov_file(source.name) for source in sources):
-            from plang.theory.markov import MarkovLogic
-
-            return text.with_markov(MarkovLogic.of(sources, statements))
-        return text
-
-    def with_markov(self, markov: MarkovLogic) -> ProgramText:
-        return self._replace(statements=markov.statements(), markov=markov)
-
-    def setting(self) -> Setting:
-        if not self.functions:
-            return Setting(loaded={})
-        from plang.ground.python import function_builtins
-
-        return Setting(function_builtins(self.functions), loaded={})
+    from plang.theory.program_columns import ProgramColumns
 
 
 class _Graph(NamedTuple):
@@ -216,7 +166,7 @@ class ProgramTheory(Theory):
 
     def names(self) -> list[str]:
         defined = self._spelling.defined
-        return sorted({name for name, _ in defined if name[:1].isalpha()} - _DECLARATIONS)
+        return sorted({name for name, _ in defined if name[:1].isalpha()} - DECLARATIONS)
 
     def events(self, formula: Term, span: Span | None = None) -> list[Event]:
         return [
@@ -224,7 +174,7 @@ class ProgramTheory(Theory):
         ]
 
     def queries(self, formulas: Sequence[Term]) -> Queries:
-        return self._queries([((formula,), None) for formula in formulas])
+        return queries_of(self.grounder, [((formula,), None) for formula in formulas])
 
     def own_queries(self) -> Queries:
         return self._own_queries
@@ -233,62 +183,17 @@ class ProgramTheory(Theory):
     def _own_queries(self) -> Queries:
         if self.text.markov and self.has_default_queries:
             return self.queries(self.text.markov.open_atoms())
-        return self._queries(self.grounder.each_declared("query", 1))
-
-    @collector_paused()
-    def _queries(self, declared: Iterable[tuple[tuple[Term, ...], Span | None]]) -> Queries:
-        sources: list[tuple[int, Term, Span | None]] = []
-        names, handles, conditions, _ = found = Queries([], [], {}, sources)
-        instances = self.grounder.instances
-        for (query,), span in declared:
-            sources.append((len(names), query, span))
-            if not (type(query) is Struct and query.name == "|" and len(query.args) == 2):
-                for term, handle in instances(query, span) or [(query, FALSE)]:
-                    names.append(show(term))
-                    handles.append(handle)
-                continue
-            formula, given = query.args
-            for term, handle in instances(formula, span) or [(formula, FALSE)]:
-                bound = substitute(given, unify(formula, term) or {})
-                given_instances = self.grounder.conditions(bound, span)
-                for condition, condition_handle in given_instances or [(bound, FALSE)]:
-                    conditions[len(names)] = Event(show(condition), condition_handle)
-                    names.append(show(struct("|", (term, condition))))
-                    handles.append(handle)
-        return found
+        return queries_of(self.grounder, self.grounder.each_declared("query", 1))
 
     def told_apart(self, queries: Queries) -> Queries:
-        """`p(X)` and `p(1)` are two calls. Where they differ, the first gives `p(1) as p(X)`."""
-        names, sources = queries.names, queries.sources
-        general = [number for number, source in enumerate(sources) if not is_ground(source[1])]
-        if not general or len(sources) == 1 or len(set(names)) == len(names):
-            return queries
-        ends = [*(start for start, _, _ in sources[1:]), len(names)]
-        doubtful = {
-            position: sources[number][1]
-            for number in general
-            if not self.grounder.is_declarative(sources[number][1])
-            for position in range(sources[number][0], ends[number])
-        }
-        places: dict[str, list[int]] = {}
-        for position, name in enumerate(names):
-            places.setdefault(name, []).append(position)
-        if not doubtful:
-            return queries
-        names, is_same = list(names), partial(self.grounded({}).is_same, budget=grounding_budget())
-        for position, query in doubtful.items():
-            own = queries.sides(position)
-            rivals = (queries.sides(other) for other in places[names[position]])
-            if not all(all(map(is_same, own, rival)) for rival in rivals):
-                names[position] += f" as {show(query)}"
-        return queries._replace(names=names)
+        return told_apart(self.grounder, queries, lambda: self.grounded({}))
 
     def own_evidence(self) -> list[Observation]:
         return self._own_evidence
 
     @cached_property
     def _own_evidence(self) -> list[Observation]:
-        return self._evidence_of(self.grounder)
+        return evidence_of(self.grounder, self.grounder)
 
     def evidence_in(self, path: str) -> list[Observation]:
         """A program whose `evidence` is taken."""
@@ -299,97 +204,26 @@ class ProgramTheory(Theory):
 
     def evidence_among(self, statements: Program) -> list[Observation]:
         """The evidence that another program declares."""
-        return self._evidence_of(Grounder(statements, Setting(self.setting.functions)))
-
-    @collector_paused()
-    def _evidence_of(self, declarations: Grounder) -> list[Observation]:
-        found = []
-        for (formula,), span in declarations.each_declared("evidence", 1, self.grounder):
-            found += self.observations(formula, 1.0, 0.0, span)
-        for (formula, value), span in declarations.each_declared("evidence", 2, self.grounder):
-            if value not in ("true", "false", "none"):
-                raise no_truth_value(show(value), span)
-            if value != "none":
-                found += self.observations(
-                    formula, 1.0 * (value == "true"), 1.0 * (value == "false"), span
-                )
-        for (formula, *weights), span in declarations.each_declared("likelihood", 3, self.grounder):
-            if_true, if_false = (_likelihood(weight, span) for weight in weights)
-            found += self.observations(formula, if_true, if_false, span)
-        return found
-
-    def observations(
-        self, formula: Term, if_true: float, if_false: float, span: Span | None
-    ) -> list[Observation]:
-        """Evidence with variables is about every instance."""
-        refuse_binding(formula, span)
-        while type(formula) is Struct and formula.name == "\\+" and len(formula.args) == 1:
-            formula, if_true, if_false = formula.args[0], if_false, if_true
-        if if_false:
-            instances = self.grounder.instances(formula, span) or [(formula, FALSE)]
-            return [
-                Observation(term, handle, if_true, if_false, span) for term, handle in instances
-            ]
-        seen = self.grounder.observations(formula, span) or [(formula, FALSE)]
-        return [Observation(term, handle, if_true, 0.0, span) for term, handle in seen]
+        return evidence_of(self.grounder, Grounder(statements, Setting(self.setting.functions)))
 
     def observe(self, name: str, value: object) -> list[Observation]:
         formula, truth = self._spelling.assignment(name, value)
-        return self.observations(formula, 1.0 * truth, 1.0 - truth, None)
+        return observations(self.grounder, formula, 1.0 * truth, 1.0 - truth, None)
 
     def column(self, name: str) -> Column | None:
-        """`wet` or `calls(john)` for an atom; `weather` or `state(3, _)` for its last argument."""
-        defined = set(self.grounder.predicates())
-        try:
-            atom = name if {(name, 0), (name, 1)} & defined else self.read(name)
-        except PlangError:
-            return None
-        functor, args = (atom.name, atom.args) if type(atom) is Struct else (atom, ())
-        if not isinstance(functor, str) or functor in _DECLARATIONS:
-            return None
-        if ("~", 2) in defined:
-            self._check_not_measured(name, atom)
-        truth, values = None, {}
-        if args and type(args[-1]) is Var:
-            args = args[:-1]
-        elif (functor, len(args)) in defined and is_ground(atom):
-            ((_, handle),) = self.grounder.instances(atom)
-            may_be_misspelt = handle == FALSE and args and not self.grounder.is_forced(atom)
-            truth = None if may_be_misspelt else handle
-        if (functor, len(args) + 1) in defined and all(map(is_ground, args)):
-            for term, handle in self.grounder.instances(struct(functor, (*args, Var()))):
-                value = arguments(term)[-1]
-                values[value if isinstance(value, str) else show(value).strip('"')] = handle
-        return Column(truth, values) if values or truth is not None else None
+        return self._columns.column(name)
 
     def atoms_of_column(self, name: str) -> list[str]:
-        defined = set(self.grounder.predicates())
-        atom = name if {(name, 0), (name, 1)} & defined else self.read(name)
-        functor, args = (atom.name, atom.args) if type(atom) is Struct else (str(atom), ())
-        patterns = [atom, struct(functor, (*args, Var()))] if is_ground(atom) else [atom]
-        return [e.name for p in patterns if indicator(p) in defined for e in self.events(p)]
-
-    def _check_not_measured(self, name: str, atom: Term) -> None:
-        """Passing over a column of readings would give answers that only seem to use them."""
-        for clause in self.text.statements:
-            head = clause.heads[0].atom if type(clause) is Clause else None
-            if type(head) is Struct and head.name == "~" and unify(head.args[0], atom) is not None:
-                raise PlangError(
-                    f"the column `{name}` is a variable with a distribution, and cannot be used",
-                    help=f"rename it, or give a column for an atom such as `high :- {name} > 25.`",
-                )
+        return self._columns.atoms(name)
 
     def column_names(self) -> list[str]:
-        names = [name for name, arity in self.grounder.predicates() if arity <= 1]
-        heads = (
-            h.atom
-            for clause in self.text.statements
-            if type(clause) is Clause
-            for h in clause.heads
-        )
-        atoms = islice(chain(heads, self.grounder.snapshot().atoms), _MOST_SUGGESTED)
-        names += [show(atom) for atom in atoms if atom is not None and is_ground(atom)]
-        return [name for name in names if name not in _DECLARATIONS and HIDDEN not in name]
+        return self._columns.names()
+
+    @cached_property
+    def _columns(self) -> ProgramColumns:
+        from plang.theory.program_columns import ProgramColumns
+
+        return ProgramColumns(self.grounder, self.text.statements, self.read)
 
     def describe(self, observation: Observation) -> str:
         formula = observation.formula
@@ -475,10 +309,3 @@ def _with_closed(theory: ProgramTheory, closed: frozenset[str]) -> Theory:
 
 def _with_constants(theory: ProgramTheory, constants: tuple[Term, ...]) -> Theory:
     return theory.regrounded(constants=(*theory.setting.constants, *constants))
-
-
-def _likelihood(weight: Term, span: Span) -> float:
-    value = finite_number(weight, "as a likelihood", span)
-    if value < 0:
-        raise PlangError(f"a likelihood cannot be {show(weight)}", span, "it is a number from 0 up")
-    return value

@@ -30,6 +30,7 @@ from plang.syntax.terms import Struct, Term, compound, indicator
 from plang.syntax.unify import arguments
 
 _DEEPEST_FORMULA = 4
+_PICKS = "sample_uniform1", "pick_weighted", "sample"
 
 
 class GroundRule(NamedTuple):
@@ -219,6 +220,9 @@ def is_visible(term: Term | None) -> bool:
 
 
 def is_hidden(term: Term | None) -> bool:
+    """The pick for an `open_predicate` is known by its first argument."""
+    while type(term) is Struct and term.name in _PICKS:
+        term = term.args[0]
     return term_name(term).startswith(HIDDEN)
 
 

@@ -31,7 +31,8 @@ def _run(call: Call) -> Report:
     """Print the probability of each query, given the evidence."""
     answers = what_is_answered(call.model.run, *call.queries, **call.options)
     if not (answers or answers.unanswered or call.args.json):
-        print("note: nothing is queried; add `query(a).`, or ask with `-q a`", file=sys.stderr)
+        hint = "ask with `-q a`, or add `query(a).` to a program"
+        print(f"note: nothing is queried; {hint}", file=sys.stderr)
     return answers
 
 

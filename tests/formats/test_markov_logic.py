@@ -97,6 +97,27 @@ def test_quantifiers_and_arithmetic(formula, weights, load):
     assert [found[f"'Next'({t})"] for t in (1, 2, 3)] == pytest.approx(list(map(odds, weights)))
 
 
+@pytest.mark.parametrize(
+    ("formula", "weights"),
+    [
+        ("1 Ill(Boss(x))", [0, 2, 1]),
+        ("1 Ill(Boss(Boss(x)))", [0, 0, 2]),
+        ("1 Old(x) => Ill(Boss(x))", [0, 1, 0]),
+        ("1 Old(Boss(x)) v Ill(x)", [1, 1, 0]),
+        ("1 Boss(x) = y => Ill(y)", [0, 2, 1]),
+        ("1 Boss(x) != Bo => Ill(x)", [0, 1, 0]),
+        ("1 (EXIST y Old(y) ^ Boss(y) = x) => Ill(x)", [0, 1, 0]),
+    ],
+)
+def test_functions(formula, weights, load):
+    """Cy has no boss, so an instance that asks for that is left out."""
+    evidence = "Old(Ann)\nBo = Boss(Ann)\nBo=Boss(Di)\nCy = Boss(Bo)"
+    found = plain(load(f"Old(p)\nIll(p)\np Boss(p)\n{formula}", evidence).query())
+    assert [found[f"Ill({name})"] for name in ("Ann", "Bo", "Cy")] == pytest.approx(
+        list(map(odds, weights))
+    )
+
+
 OFFICE = "// Colds.\nIll(person)\nAway(person) /* or not */\n1.5 Ill(x) => Away(x)\n"
 
 
@@ -120,6 +141,8 @@ def test_evidence_with_a_probability(load):
 def test_a_program_beside_it(load):
     model = load(OFFICE, "Ill(Ann)\n!Ill(Bo)", "gap :- 'Away'(_). 0.5::cover :- gap. query(cover).")
     assert model.query()["cover"] == pytest.approx(0.5 * (1 - 0.5 * odds(-1.5)))
+    (both,) = model.query("cover, 'Away'('Bo')").values()
+    assert both == pytest.approx(0.25)
 
 
 def test_a_program_states_an_open_predicate(load):
@@ -144,7 +167,13 @@ def test_a_program_states_an_open_predicate(load):
         ("1 Ill(x) ^", "", "m.mln:5:11", "found the end"),
         ("1 Ill(x) v y = z", "", "m.mln:5:1", "no type"),
         ("Old(age)\n1 Ill(x) v Old(x)", "", "m.mln:6:12", "two types"),
-        ("person boss(person)", "", "m.mln:5:1", "functions are not read"),
+        ("1 Ill(boss(x))", "", "m.mln:5:7", "no function `boss`"),
+        ("person Boss(person)\n1 Ill(Boss(x, x))", "", "m.mln:6:7", "has 1 arguments"),
+        ("age Age(person)\n1 Ill(Age(x))", "", "m.mln:6:3", "gives a `age`"),
+        ("person Boss(person)", "A = Boss(C)\nB = Boss(C)", "e.db:2:1", "a second value"),
+        ("", "A = Boss(C)", "e.db:1:1", "no function `Boss`"),
+        ("log(0.9) Ill(x)", "", "m.mln:5:1", "computed weights"),
+        ("EXIST! x Ill(x).", "", "m.mln:5:1", "unique quantifiers"),
         ("1 [Ill(x) ^ Away(x)]", "", "m.mln:5:", "indivisible"),
         ("query(person)", "", "m.mln:5:1", "a meaning of its own"),
         ("Ill(x) => Away(x)", "Ill(Ann)", "m.mln:5:1", "yet to be learned"),
@@ -203,6 +232,25 @@ def test_a_forced_value_replaces_the_others(order, stated, load):
     text = f"c = {{R, G, Y}}\np = {{A}}\n{order.format('p', 'c!')}\nS(p)\n1 {green} => S(A)"
     found = plain(load(text, green * stated).query(red, green, yellow, "S", do={red: True}))
     assert found == pytest.approx({red: 1, green: 0, yellow: 0, "S(A)": 0.5})
+
+
+@pytest.mark.parametrize("evidence", ["!Ill(Ann)", "?Ill(Bo)\n!Away(Bo)\n?Away(Ann)"])
+def test_a_forced_atom_weighs_in_although_the_evidence_denies_it(evidence, load):
+    (found,) = load(OFFICE, evidence).query("Away(Ann)", do={"Ill(Ann)": True}).values()
+    assert found == pytest.approx(odds(1.5))
+
+
+@pytest.mark.parametrize("mark", ["", "*"])
+def test_an_atom_outside_its_type_is_in_no_formula(mark, load):
+    model = f"t = {{A, B}}\n{mark}P(t)\nQ(t)\n1 P(x) => Q(y)"
+    forced = load(model, "P(A)\n!P(B)").query("Q(A)", do={"'P'('Zed')": True})
+    stated = load(model, "P(A)\n!P(B)", "'P'('Zed').").query("Q(A)")
+    assert [*forced.values(), *stated.values()] == pytest.approx([odds(1)] * 2)
+
+
+def test_an_open_predicate_is_pure_logic(load):
+    found = load(OFFICE, "?Away(Ann)\n!Away(Bo)", "p(_). p(X) :- 'Away'(X).").query("p(X)")
+    assert found["p('Ann')"] == 1
 
 
 @pytest.mark.parametrize("test", ["w = 1.5", "w > 1.2"])

@@ -242,3 +242,7 @@ def test_a_comparison_rounds_as_it_does_on_a_number():
     assert 3 - 2.0**-52 >= 3 > 3 - 2.0**-51
     found = plang.parse("x ~ uniform(0, 4).").query("3 - x >= 3")
     assert list(found.values()) == pytest.approx([2.0**-52 / 4], rel=1e-9, abs=0)
+    near = math.nextafter(1, 0)
+    assert near * 2 < 2 and not 3 - near > 2
+    model = plang.parse(f"x ~ normal(2, 0.5). evidence(x ~= {near!r}).")
+    assert list(model.query("x * 2 < 2", "3 - x > 2").values()) == [1, 0]

@@ -2,8 +2,9 @@
 
 import math
 import pickle
-from functools import cache, partial
+from functools import cache
 from random import Random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,11 +14,14 @@ from plang.arrays import ints
 from plang.budget import Budget
 from plang.errors import OutOfReach
 from plang.graph.factor_graph import FactorGraph
-from plang.infer.dtree import compile_dtree, engine, lineages
+from plang.infer.dtree import compile_dtree, effort, engine, lineages
 from plang.infer.engines import is_lineage
 from plang.infer.plan import Numbers, Question
 
-patiently = partial(compile_dtree, patient=True)
+
+def patiently(*arguments):
+    with mock.patch.object(effort, "_FIRST_ALLOWANCE", math.inf):
+        return compile_dtree(*arguments)
 
 
 class Maker:
@@ -45,14 +49,14 @@ class Maker:
     def graph(self):
         return FactorGraph.of(self.sizes, self.tables, self.rules)
 
-    def ask(self, literals, given=(), **options):
+    def ask(self, literals, given=(), compile=compile_dtree):
         graph, literals, given = self.graph(), ints(literals), ints(given)
         asked, observed = np.unique(graph.variables_of(literals)), graph.variables_of(given)
         ruled_out = (given >> 1) - 1 + (given & 1)
         states = (literals >> 1) - (literals & 1)
         unread = np.setdiff1d(graph.states_of(asked), states)
         question = Question(asked, observed, ruled_out=ruled_out, unread=unread)
-        plan = compile_dtree(graph, question, Budget(), **options)
+        plan = compile(graph, question, Budget())
         likelihood = 1.0 - np.isin(graph.states_of(observed), ruled_out)
         log_z, got = plan.marginals(Numbers(graph.values[None], likelihood[None]), Budget())
         return log_z[0], got[0][graph.states_of(asked).searchsorted(states)]
@@ -119,7 +123,7 @@ def test_sums_of_dice_and_their_negations():
     wanted = (np.polynomial.Polynomial(faces / faces.sum()) ** 20).coef
     np.testing.assert_allclose(maker.ask([totals[s] for s in range(101)])[1], wanted, rtol=1e-12)
     below_most = maker.gate([[totals[s]] for s in range(100)])
-    assert maker.ask([below_most ^ 1], patient=True)[1] == pytest.approx(wanted[100], 1e-9, 0)
+    assert maker.ask([below_most ^ 1], compile=patiently)[1] == pytest.approx(wanted[100], 1e-9, 0)
 
 
 def test_a_knapsack_that_skips_what_does_not_fit():

@@ -14,7 +14,7 @@ from plang.arrays import ints
 from plang.budget import Budget
 from plang.errors import OutOfReach
 from plang.graph.factor_graph import FactorGraph
-from plang.infer import planner
+from plang.infer import engines, planner
 from plang.infer.enumeration import Enumeration
 from plang.infer.frontier import compile_frontier, rows
 from plang.infer.frontier.annealing import anneal
@@ -198,7 +198,8 @@ def test_a_long_cycle_keeps_a_tiny_probability():
 def test_shapes_agree_with_enumeration(shape, monkeypatch):
     text = SHAPES[shape](3, 0)
     wanted = plang.parse(text).query(method="enumerate")
-    monkeypatch.setattr("plang.infer.solver.ENGINES", planner.ENGINES[-1:])
+    only = planner.Engine(engines.frontier, planner.EVERY, engines.always)
+    monkeypatch.setattr("plang.infer.solver.ENGINES", [only])
     got = plang.parse(text).query(method="exact")
     assert got.method == "frontier"
     assert dict(got) == pytest.approx(dict(wanted), rel=1e-10)

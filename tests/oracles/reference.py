@@ -57,6 +57,7 @@ class Proof(NamedTuple):
 
 class Program:
     def __init__(self, text, do=None, changed=None):
+        self.points = defaultdict(set)  # by cut: the truth of comparisons below, at and above it
         self.clauses, self.soft, self.forced, self.changed = dict(_library()), [], {}, changed or {}
         self.own, self.subqueries, self.steps = set(), {}, 0
         self.evidence, directives = [], []
@@ -143,6 +144,11 @@ class Program:
             self.subqueries[goal] = any(holds for _, _, holds in rows)
         return self.subqueries[goal]
 
+    def instances(self, goal):
+        """Those of any world. A goal that has none stands for itself."""
+        rows = self.worlds(lambda world: world.answers(goal), False) if variables(goal) else ()
+        return list(dict.fromkeys(own for _, _, found in rows for own in found)) or [goal]
+
     def probability(self, goal, given):
         if (goal, given) not in self.subqueries:
             look = lambda world: [bool(world.answers(each)) for each in (goal, *items_of(given))]  # noqa: E731
@@ -173,6 +179,8 @@ class World:
         self.program, self.choices, self.alternatives = program, choices, alternatives
         self.weight, self.decisions, self.made = 1.0, {}, set()
         self.intervals = defaultdict(lambda: (-math.inf, math.inf))  # of the continuous variables
+        self.points = program.points
+        self.compared = defaultdict(dict)  # by cut: whether rounding moves each goal's crossing
         self.clauses, self.asserted = program.clauses, Counter(getattr(program, "asserted", ()))
         self.tables, self.lasting, self.changes, self.doubts = {}, {}, 0, 0
         self.retractions, self.retracting = (
@@ -323,7 +331,8 @@ class World:
                 (*args[:3], low + self.choose(goal[:4], [1 / (high - low + 1)] * (high - low + 1)))
             ]
         if name[0] == "subquery":
-            return [(args[0], self.program.probability(args[0], (*args, "[]")[2]), *args[2:])]
+            goals, given = self.program.instances(args[0]), (*args, "[]")[2]
+            return [(fresh(own), self.program.probability(own, given), *args[2:]) for own in goals]
         if name[0] in ("assertz", "retract", "retractall"):
             return self._change(name[0], args[0])
         return None
@@ -392,7 +401,8 @@ class World:
                 if weights:
                     instance = resolve((weights, heads, body), env)
                     if variables((instance[1], called if _CALLED in env else ())):
-                        raise Undefined("a choice is reached with an unbound variable")
+                        kind = Undefined if proof.sure else TooLarge  # which may yet prove false
+                        raise kind("a choice is reached with an unbound variable")
                     if self._toss(clause, instance) != clause.position:
                         continue
                 uses = proof.uses | {(call, answer)} if search.counting else proof.uses
@@ -451,9 +461,13 @@ class World:
                 side = self.choose((variable, law, cut), [share, 1 - share])
                 low, high = self.intervals[variable, law] = (cut, high) if side else (low, cut)
             value = (max(low, -1e6) + min(high, 1e6)) / 2
-            is_end = law[0] == "uniform" and cut in law[1:] and low < high
-            if is_end and holds(math.nextafter(cut, middle := sum(law[1:]) / 2)) != holds(middle):
-                raise TooLarge  # rounding lets a sliver at the end pass, as in `3 - x >= 3`
+            beside = [math.nextafter(cut, side) for side in (-math.inf, math.inf)]
+            rivals = self.compared[variable, law, cut]
+            rivals[goal] = [*map(holds, beside)] != [holds(cut - 1), holds(cut + 1)]
+            self.points[variable, law, cut].add(tuple(holds(cut + step) for step in (-1, 0, 1)))
+            is_end = law[0] == "uniform" and cut in law[1:]
+            if any(rivals.values()) and len(rivals) + is_end > 1 and low < high:
+                raise TooLarge  # rounding leaves a sliver between the cuts, as in `3 - x >= 3`
         return holds(value)
 
     def distribution(self, variable, search):

@@ -312,3 +312,10 @@ def test_a_slow_gain_is_taken_or_the_plan_is_refused(p):
         assert found.policy["[]"] == ["r"]
         wanted = (g * p / (1 - g) - 0.1) / (1 - g * (1 - p))
         assert found.values == pytest.approx({"[]": wanted, "[w]": 1 / (1 - g)}, rel=1e-6)
+
+
+def test_mpe_shows_nothing_of_how_an_open_predicate_picks():
+    text = "t(1). t(2). :- open_predicate(o(one(t))). 0.9::seen :- o(1). 0.2::seen. evidence(seen)."
+    found = plang.parse(text).mpe()
+    assert found.assignment == {"o(1)": True, "seen": True}
+    assert found.probability == pytest.approx(0.92 / (0.92 + 0.2))

@@ -81,6 +81,15 @@ def test_a_network_can_be_observed_extended_and_saved(script, tmp_path):
     assert list(plang.load("s.pl").query().values()) == pytest.approx([0.5, 0.5])
 
 
+def test_a_session_on_markov_logic_is_saved_as_a_program_to_name_beside_it(script, tmp_path):
+    (tmp_path / "m.mln").write_text("p = {Ann}\nIll(p)\nAway(p)\nIll(x) => Away(x).")
+    steps = "0.5::cover :- 'Away'(_).\n:observe !Ill(Ann)\n?- cover.\n:save s.pl\n"
+    status, lines, err = script(steps, "m.mln")
+    assert (status, lines[-1], err) == (0, "cover:\t0.25", "")
+    assert "m.mln" in (tmp_path / "s.pl").read_text()
+    assert dict(plang.load("m.mln", "s.pl").query()) == pytest.approx({"cover": 0.25})
+
+
 def test_reload_and_shell_commands(script, tmp_path):
     (tmp_path / "lawn.pl").write_text(LAWN)
     status, lines, _ = script(":load lawn.pl\n:reload\n:observe wet\n:run -q rain --set rain=0.5\n")

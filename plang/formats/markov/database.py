@@ -1,6 +1,6 @@
 """A `.db` file: ground atoms that hold, that do not (`!`), or that are unknown (`?`).
 
-Tuffy also puts a probability before an atom.
+Tuffy also puts a probability before an atom. `Ann = MotherOf(Bo)` gives the value of a function.
 """
 
 from __future__ import annotations
@@ -9,13 +9,22 @@ import re
 from functools import cache
 
 from plang.errors import PlangError, Source, Span
-from plang.formats.markov.network import COMMENT, STRING, SYMBOL, Evidence, MarkovNetwork, constant
+from plang.formats.markov.network import (
+    COMMENT,
+    FUNCTION,
+    STRING,
+    SYMBOL,
+    Evidence,
+    MarkovNetwork,
+    constant,
+)
 from plang.syntax.terms import Term
 
 _VALUE = rf"{STRING}|-?{SYMBOL}(?:\.[0-9]++)?"
 _LINE = re.compile(
     rf"(?:\s++|{COMMENT})*+(?P<whole>"
-    rf"(?:(?P<sign>[!?])\s*+|(?P<chance>[0-9.]++(?:[eE]-?[0-9]++)?)[ \t]++)?(?P<name>{SYMBOL})"
+    rf"(?:(?P<sign>[!?])\s*+|(?P<chance>[0-9.]++(?:[eE]-?[0-9]++)?)[ \t]++|"
+    rf"(?P<result>{_VALUE})[ \t]*+=[ \t]*+)?(?P<name>{SYMBOL})"
     rf"(?:[ \t]*+\((?P<values>\s*+(?:{_VALUE})\s*+(?:,\s*+(?:{_VALUE})\s*+)*+)\))?"
     r"\.?(?=\s|//|/\*|\Z)|.*)"
 )
@@ -27,17 +36,20 @@ def read_database(source: Source, network: MarkovNetwork) -> list[tuple[str, Evi
     found: dict[tuple[str, int], Evidence] = {}
     value_of = cache(_value)
     for line in _LINE.finditer(source.text):
-        whole, sign, stated, name, values = line.groups()
+        whole, sign, stated, result, name, values = line.groups()
         if not whole:
             continue
         try:
             if not name:
                 raise PlangError("this is no ground atom", help="write one such as `Ill(Ann)`")
             row = tuple(map(value_of, _VALUES(values or "")))
+            if result:
+                network.function(name, len(row), Span(source, *line.span(1)))
+                name, row = FUNCTION + name, (*row, value_of(result))
             chance = _chance(stated) if stated else _CHANCE_OF_SIGN[sign]
         except PlangError as error:
-            message, _, hint, *_ = error.diagnostic
-            raise PlangError(message, Span(source, *line.span(1)), hint) from None
+            message, _, hint, related, _ = error.diagnostic
+            raise PlangError(message, Span(source, *line.span(1)), hint, related) from None
         if (evidence := found.get((name, len(row)))) is None:
             network.declaration(name, len(row), Span(source, *line.span(1)))
             evidence = found[name, len(row)] = Evidence(source, {}, {})

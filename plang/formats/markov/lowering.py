@@ -18,6 +18,7 @@ from plang.formats.markov.network import (
     CONNECTIVES,
     EXISTS,
     FOR_ALL,
+    FUNCTION,
     TEST,
     Evidence,
     Formula,
@@ -29,6 +30,7 @@ from plang.formats.markov.network import (
 )  # fmt: skip
 from plang.syntax.program import (
     HIDDEN,
+    STATED,
     Clause,
     Facts,
     Head,
@@ -38,6 +40,7 @@ from plang.syntax.program import (
     table_statement,
 )  # fmt: skip
 from plang.syntax.terms import Real, Struct, Term, Var, chain, indicator, struct, variables
+from plang.syntax.unify import arguments
 
 _MOST_OPEN = 20_000_000  # atoms of one predicate
 
@@ -63,8 +66,8 @@ def statements_of(
     return lowering.statements
 
 
-def _hidden(role: str, name: str, arguments: Sequence[Term]) -> Term:
-    return atom(f"{HIDDEN}{role} {name}", arguments)
+def _hidden(role: str, name: str, args: Sequence[Term]) -> Term:
+    return atom(f"{HIDDEN}{role} {name}", args)
 
 
 def _negation(term: Term) -> Term:
@@ -73,10 +76,6 @@ def _negation(term: Term) -> Term:
 
 def _all(goals: Sequence[Term]) -> Term:
     return chain(goals, ",") if goals else "true"
-
-
-def _parts(term: Term) -> tuple[str, Row]:
-    return name_of(term), term.args if type(term) is Struct else ()
 
 
 class _Lowering:
@@ -109,7 +108,13 @@ class _Lowering:
         self._relation(name, len(types), [], span)
         self._facts(name, files, stated)
         doubtful = [row for row, chance in stated.items() if 0 < chance < 1]
-        if is_closed and not doubtful:
+        args = [Var() for _ in types]
+        guards = [_hidden("type", kind, [each]) for kind, each in zip(types, args, strict=True)]
+        # This heeds `do` and the program too, either of which may name a constant of no type.
+        is_certain, own = is_closed and not doubtful, atom(name, args)
+        may_hold = own if is_certain else struct("possible", (own,))
+        self._rule(_hidden("possible", name, args), [may_hold, *guards], span)
+        if is_certain:
             self._check_functional(name, files, stated)
             return 0.0
         self._uncertain.add(name)
@@ -119,24 +124,16 @@ class _Lowering:
             hint = "mark it with `*` if what the evidence does not state is false"
             message = f"`{name}` has {size:,} open atoms, and the limit is {_MOST_OPEN:,}"
             raise PlangError(message, span, hint)
-        arguments = [Var() for _ in types]
-        guards = [
-            _hidden("type", kind, [each]) for kind, each in zip(types, arguments, strict=True)
-        ]
-        possible = [row for row, chance in stated.items() if chance]
-        if is_closed or len(possible) < len(stated):
+        if is_closed or not all(stated.values()):
             self._narrowed.add(name)
-            self._relation(f"{HIDDEN}possible {name}", len(types), possible, span)
         if is_closed:
             return len(doubtful) * math.log(2)
         if stated:
-            self._relation(f"{HIDDEN}stated {name}", len(types), list(stated), span)
-            guards.append(_negation(_hidden("stated", name, arguments)))
-        if name in self._narrowed:
-            self._rule(_hidden("possible", name, arguments), guards, span)
+            self._relation(STATED + name, len(types), list(stated), span)
+            guards.append(_negation(atom(STATED + name, args)))
         if functional:
             return self._choices(name, files, stated)
-        self._rule(atom(name, arguments), guards, span, Real(0.5))
+        self._rule(own, guards, span, Real(0.5))
         return (size - len(stated) + len(doubtful)) * math.log(2)
 
     def _facts(self, name: str, files: Sequence[Evidence], stated: dict[Row, float]) -> None:
@@ -161,7 +158,10 @@ class _Lowering:
         for row in (row for row, chance in stated.items() if chance == 1) if functional else ():
             key = tuple(value for place, value in enumerate(row) if place not in functional)
             if (other := found.setdefault(key, row)) != row:
-                message = f"`{name}` is declared with `!`, and this gives it a second value"
+                kind = "is a function" if name.startswith(FUNCTION) else "is declared with `!`"
+                message = (
+                    f"`{name.removeprefix(FUNCTION)}` {kind}, and this gives it a second value"
+                )
                 raise PlangError(
                     message, _place(files, row), None, [("the first", _place(files, other))]
                 )
@@ -204,7 +204,7 @@ class _Lowering:
         )
 
     def _is_uncertain(self, term: Term) -> bool:
-        return any(_parts(leaf)[0] in self._uncertain for leaf in leaves(term))
+        return any(name_of(leaf) in self._uncertain for leaf in leaves(term))
 
     def _split(
         self, formula: Formula, clause: Disjunction, free: Sequence[Var]
@@ -213,18 +213,21 @@ class _Lowering:
         other literal holds."""
         literals, joins, tests = [], [], []
         computed: list[tuple[Var, Term]] = []
+        values: dict[Struct, Var] = {}
         for holds, term in clause:
-            is_uncertain, term = self._is_uncertain(term), self._plain(formula, term, computed)
-            name, arguments = _parts(term)
+            is_uncertain = self._is_uncertain(term)
+            term = self._plain(formula, _applied(term, values), computed)
+            name = name_of(term)
             is_computed = any(v is own for v in variables(term) for own, _ in computed)
             if is_uncertain:
                 literals.append(Literal(holds, term))
                 if not (holds or is_computed) and name in self._narrowed:
-                    joins.append(_hidden("possible", name, arguments))
+                    joins.append(_hidden("possible", name, arguments(term)))
             elif holds or is_computed or name not in self._network.declarations:
                 tests.append(_negation(term) if holds else term)
             else:
-                joins.append(term)
+                joins.append(_hidden("possible", name, arguments(term)))
+        joins[:0] = [atom(call.name, [*call.args, value]) for call, value in values.items()]
         bound = {variable for goal in joins for variable in variables(goal)}
         guards = [
             _hidden("type", formula.types[v], [v]) for v in dict.fromkeys(free) if v not in bound
@@ -233,24 +236,23 @@ class _Lowering:
 
     def _plain(self, formula: Formula, term: Term, computed: list[tuple[Var, Term]]) -> Term:
         """A goal for a literal's term. Arithmetic in an argument must give one of its type."""
-        name, arguments = _parts(term)
+        name, plain = name_of(term), list(arguments(term))
         if name == EXISTS:
             return self._existential(formula, term)
         if name in COMPARISONS:
             return _test(term)
-        plain = list(arguments)
         for place, kind in enumerate(self._network.declarations[name].types):
-            if type(arguments[place]) is Struct:
+            if type(expression := plain[place]) is Struct:
                 plain[place] = value = Var()
-                goals = struct("is", (value, arguments[place])), _hidden("type", kind, [value])
+                goals = struct("is", (value, expression)), _hidden("type", kind, [value])
                 computed.append((value, _all(goals)))
         return atom(name, plain)
 
     def _existential(self, formula: Formula, term: Term) -> Term:
         """An atom of a new predicate, with a rule for each way in which the formula can hold."""
         shared = list(dict.fromkeys(_free_in(term)))
-        head, (some, inner) = _hidden("some", str(next(self._helpers)), shared), _parts(term)[1]
-        self._relation(_parts(head)[0], len(shared), [], formula.span)
+        head, (some, inner) = _hidden("some", str(next(self._helpers)), shared), arguments(term)
+        self._relation(name_of(head), len(shared), [], formula.span)
         # It holds where a clause of its negation fails, for some values of that one's variables.
         for _, clause in shared_clauses(formula._replace(weight=math.inf), _negation(inner)):
             free = [*shared, *variables(some), *(v for _, own in clause for v in _free_in(own))]
@@ -260,8 +262,16 @@ class _Lowering:
         return head
 
 
+def _applied(term: Term, values: dict[Struct, Var]) -> Term:
+    """The term with a variable for each application of a function. Inner ones are noted first."""
+    if type(term) is not Struct or term.name == EXISTS:
+        return term
+    plain = struct(term.name, tuple(_applied(part, values) for part in term.args))
+    return values.setdefault(plain, Var()) if term.name.startswith(FUNCTION) else plain
+
+
 def _test(term: Term) -> Term:
-    name, parts = _parts(term)
+    name, parts = name_of(term), arguments(term)
     if name in CONNECTIVES or name == TEST:
         inner = tuple(map(_test, parts))
         return inner[0] if name == TEST else struct(name, inner)
@@ -269,7 +279,7 @@ def _test(term: Term) -> Term:
 
 
 def _free_in(term: Term) -> list[Var]:
-    name, parts = _parts(term)
+    name, parts = name_of(term), arguments(term)
     if name not in CONNECTIVES:
         return variables(term)
     found = [variable for part in parts for variable in _free_in(part)]

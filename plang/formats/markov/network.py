@@ -18,6 +18,7 @@ EXISTS, FOR_ALL = "$exists", "$for all"  # of a variable and a formula
 EITHER_SIGN = "$either sign"  # `*P(x)`, which stands for one formula with each sign
 CONNECTIVES = {",", ";", "\\+", "=>", "<=>", EXISTS, FOR_ALL, EITHER_SIGN}
 TEST = "$test"  # Tuffy's `[...]`: connected comparisons, which count as one literal
+FUNCTION = "$value of "  # before a function's name: in its terms, and for the table of its values
 COMPARISONS = {"=", "<", "=<", ">", ">=", TEST}
 
 SYMBOL = r"\w[\w'-]*+"
@@ -65,13 +66,27 @@ class MarkovNetwork(NamedTuple):
     def declaration(self, name: str, arity: int, span: Span) -> Declaration:
         if name not in self.declarations:
             hint = f"declare it before the formulas, as in `{name}(person)`"
-            hint = did_you_mean(name, self.declarations) or hint
+            hint = did_you_mean(name, self.predicates) or hint
             raise PlangError(f"the predicate `{name}` is not declared", span, hint)
         found = self.declarations[name]
         if len(found.types) != arity:
             message = f"`{name}` has {len(found.types)} arguments, and here it is given {arity}"
             raise PlangError(message, span, None, [("it is declared here", found.span)])
         return found
+
+    def function(self, name: str, arity: int, span: Span) -> Declaration:
+        """That of the table of its values, which are its last column."""
+        if not (found := self.declarations.get(FUNCTION + name)):
+            hint = f"declare it before the formulas, as in `person {name}(person)`"
+            raise PlangError(f"there is no function `{name}`", span, hint)
+        if (wanted := len(found.types) - 1) != arity:
+            message = f"`{name}` has {wanted} arguments, and here it is given {arity}"
+            raise PlangError(message, span, None, [("it is declared here", found.span)])
+        return found
+
+    @property
+    def predicates(self) -> list[str]:
+        return [name for name in self.declarations if not name.startswith(FUNCTION)]
 
     def with_evidence(self, more: Sequence[tuple[str, Evidence]]) -> MarkovNetwork:
         """A type has the constants that any formula or any evidence gives it."""
@@ -85,7 +100,8 @@ class MarkovNetwork(NamedTuple):
     def closed(self, queried: Collection[str]) -> frozenset[str]:
         """The predicates whose atoms are false unless the evidence says otherwise."""
         starred = [name for name, each in self.declarations.items() if each.is_starred]
-        return frozenset(starred or (name for name, _ in self.evidence if name not in queried))
+        closed = starred or (name for name, _ in self.evidence if name not in queried)
+        return frozenset(closed) | (self.declarations.keys() - self.predicates)
 
     def mentioned_in(self, text: str) -> set[str]:
         """The predicates that a query names, in this syntax or in a program's."""

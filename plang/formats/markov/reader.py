@@ -19,6 +19,7 @@ from plang.formats.markov.network import (
     EITHER_SIGN,
     EXISTS,
     FOR_ALL,
+    FUNCTION,
     STRING,
     SYMBOL,
     TEST,
@@ -54,6 +55,8 @@ _TESTS = {"equals": "=", "lessThan": "<", "lessThanEq": "=<"}
 _TESTS |= {"greaterThan": ">", "greaterThanEq": ">="}
 _ARITHMETIC = ({"+": "+", "-": "-"}, {"*": "*", "/": "//", "%": "mod"})
 _FUNCTIONS = {"plus": "+", "minus": "-", "times": "*", "dividedBy": "//", "mod": "mod"}
+_UNREAD = dict.fromkeys(("log", "logx"), ("computed weights", "write the number, such as -0.105"))
+_UNREAD["substr"] = "string tests", "state the pairs as evidence for a closed predicate"
 _TAKEN = {"query", "evidence", "do", "utility", "is", "not", "true", "false", "fail"}
 _LARGEST_RANGE = 1_000_000
 _DEEPEST, _LONGEST = 50, 2000  # brackets and tokens of one formula
@@ -171,10 +174,7 @@ class _Reader:
             elif first.text == "#":
                 raise self._unread("`#` directives", "name each file on the command line")
             elif first.kind == second.kind == "name" and self._declares_function():
-                hint = (
-                    "use a predicate with a functional argument, as in `MotherOf(person, person!)`"
-                )
-                raise self._unread("functions", hint)
+                self._function_declaration()
             elif is_new and self._is_declaration():
                 self._declaration()
             else:
@@ -229,6 +229,18 @@ class _Reader:
         for kind in types:
             self._network.constants.setdefault(kind, {})
 
+    def _function_declaration(self) -> None:
+        result, name = self._name("a type"), self._name("a function")
+        self._expect("(")
+        types = (*self._several(lambda: self._name("a type"), ")"), result)
+        declared = Declaration(types, (len(types) - 1,), False, self._since(self._first))
+        self._network.declarations[FUNCTION + name] = declared
+        for kind in types:
+            self._network.constants.setdefault(kind, {})
+
+    def _is_function(self, name: str) -> bool:
+        return name == "succ" or name in _FUNCTIONS or FUNCTION + name in self._network.declarations
+
     def _typed(self) -> tuple[str, bool]:
         kind = self._name("a type")
         self._at += self._peek().kind == "name"  # Tuffy's name for the argument
@@ -264,7 +276,10 @@ class _Reader:
         """What is compared has one type."""
         for one, other in self._compared * len(self._compared):
             for known, new in (one, other), (other, one):
-                if type(known) is Var and known in self._types and type(new) is Var:
+                function = type(known) is Struct and self._network.declarations.get(known.name)
+                if type(new) is Var and function:
+                    self._types.setdefault(new, function.types[-1])
+                elif type(known) is Var and known in self._types and type(new) is Var:
                     self._types.setdefault(new, self._types[known])
         for variable in self._variables.values():
             if variable not in self._types:
@@ -309,8 +324,13 @@ class _Reader:
             return struct(TEST, (term,)) if first.text == "[" else term
         if first.text in _QUANTIFIERS and following.kind == "name" and not self._is_query:
             return self._quantified()
-        is_function = first.text == "succ" or first.text in _FUNCTIONS
-        if first.text in self._network.declarations or (following.text == "(" and not is_function):
+        if first.text in _QUANTIFIERS and following.text == "!":
+            raise self._unread("unique quantifiers", "mark the argument, as in `Job(person, job!)`")
+        is_declared = first.text in self._network.declarations
+        if first.text in _UNREAD and following.text == "(" and not is_declared:
+            raise self._unread(*_UNREAD[first.text])
+        is_function = self._is_function(first.text)
+        if is_declared or (following.text == "(" and not is_function):
             return self._atom()
         left, operator = self._term(), self._peek().text
         if not self._take(*_INFIX):
@@ -366,7 +386,11 @@ class _Reader:
         raise PlangError(f"no `{kind}` is called `{name}`", span, hint)
 
     def _give_type(self, argument: Term, kind: str, span: Span) -> None:
-        if type(argument) is Struct:
+        if type(argument) is Struct and argument.name.startswith(FUNCTION):
+            if (own := self._network.declarations[argument.name].types[-1]) != kind:
+                name = argument.name.removeprefix(FUNCTION)
+                raise PlangError(f"`{name}` gives a `{own}`, where a `{kind}` belongs", span)
+        elif type(argument) is Struct:
             for part in argument.args:
                 if type(part) in (Var, Struct):
                     self._give_type(part, kind, span)
@@ -382,7 +406,8 @@ class _Reader:
                 term = struct(operators[self._peek(-1).text], (term, self._term(level + 1)))
             return term
         is_marked, token = self._take("+"), self._peek()
-        if token.kind != "name" or not (token.text[0].islower() or token.text == "_"):
+        is_applied = self._is_function(token.text) and self._peek(1).text == "("
+        if token.kind != "name" or not (token.text[0].islower() or token.text == "_" or is_applied):
             return self._constant()
         self._at += 1
         if not self._peek().starts_line and self._take("("):
@@ -396,11 +421,19 @@ class _Reader:
 
     def _function(self, name: str) -> Term:
         first, arguments = self._at - 2, self._several(self._term, ")")
-        arguments += [1] * (name == "succ")
-        if len(arguments) != 2 or not (name == "succ" or name in _FUNCTIONS):
-            hint = "use a predicate with a functional argument, or arithmetic on integers"
-            raise PlangError(f"there is no function `{name}`", self._since(first), hint)
-        return struct(_FUNCTIONS.get(name, "+"), tuple(arguments))
+        is_built_in = self._is_function(name) and FUNCTION + name not in self._network.declarations
+        if is_built_in and len(operands := (*arguments, *[1] * (name == "succ"))) == 2:
+            return struct(_FUNCTIONS.get(name, "+"), operands)
+        span = self._since(first)
+        kinds = self._network.function(name, len(arguments), span).types
+        if self._is_query:
+            raise PlangError("a query cannot apply a function", span, "name its value")
+        for argument, kind in zip(arguments, kinds, strict=False):
+            if type(argument) is Struct and not argument.name.startswith(FUNCTION):
+                hint = "name the number, as in `u = t + 1 => P(f(u))`"
+                raise PlangError("a function cannot be applied to arithmetic", span, hint)
+            self._give_type(argument, kind, span)
+        return struct(FUNCTION + name, tuple(arguments))
 
     def _constant(self) -> Term:
         sign = "-" * self._take("-")

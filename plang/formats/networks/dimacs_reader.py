@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import re
 from decimal import Decimal
+from functools import cache
 
 from plang.errors import PlangError, Source, Span
 from plang.syntax.program import UNWEIGHABLE, Clause, Head, Statement, scale_fact
@@ -46,7 +47,8 @@ def dimacs_program(source: Source) -> list[Statement]:
     pairs = weights.pairs(variables)
     facts = [_fact(f"x{n}", _share(*pair), header) for n, pair in enumerate(pairs, 1)]
     scale = scale_fact(source.name, math.fsum(math.log(sum(pair)) for pair in pairs), header)
-    evidence = [_clause(*clause) for clause in clauses]
+    term = cache(lambda n: f"x{n}" if n > 0 else struct("\\+", (f"x{-n}",)))
+    evidence = [_clause(list(map(term, literals)), span) for literals, span in clauses]
     return [*facts, *evidence, scale, *_projection(shown, variables)]
 
 
@@ -71,10 +73,12 @@ def _read_header(source: Source, lines: list[Span], weights: Weights) -> tuple[i
 
 
 def _read_clauses(lines: list[Span], variables: int) -> list[tuple[list[int], Span]]:
-    clauses, literals = [], list[int]()
+    clauses, literals, known = [], list[int](), dict[str, int]()
     for line in lines:
         for word in line.text.split():
-            if literal := _literal(word, variables, line):
+            if word not in known:
+                known[word] = _literal(word, variables, line)
+            if literal := known[word]:
                 literals.append(literal)
             else:
                 clauses.append((literals, line))
@@ -116,8 +120,7 @@ def _fact(atom: Term, weight: Term | None, span: Span) -> Clause:
     return Clause((Head(atom, weight),), "true", span)
 
 
-def _clause(literals: list[int], span: Span) -> Clause:
-    parts: list[Term] = [f"x{n}" if n > 0 else struct("\\+", (f"x{-n}",)) for n in literals]
+def _clause(parts: list[Term], span: Span) -> Clause:
     return _fact(struct("evidence", (chain(parts or ["false"], ";"),)), None, span)
 
 

@@ -131,11 +131,14 @@ class _Needs:
     def marked(self, body: Term, sure: Collection[Var]) -> tuple[Term, list[Var]]:
         """The body with its markers, and what it needs beyond the variables that are `sure`."""
         goals = operands(body, AND)
-        plain = [goal for goal in goals if indicator(goal) not in BRANCHING]
+        plain = [goal for goal in goals if indicator(goal) not in BRANCHING and not _wraps(goal)]
         needed = [v for goal in plain for v in self._of_goal(goal) if v not in sure]
         sure = {*sure, *needed}
         for at, goal in enumerate(goals):
-            if indicator(goal) in BRANCHING and not sure.issuperset(bindable(goal)):
+            if _wraps(goal):
+                inner, own = self.marked(arguments(goal)[0], sure)
+                goals[at], needed = struct(cast(Struct, goal).name, (inner,)), needed + own
+            elif indicator(goal) in BRANCHING and not sure.issuperset(bindable(goal)):
                 needed.append(marker := Var())
                 goals[at] = self._marked_branches(goal, marker, sure)
         return chain(goals, ","), needed
@@ -155,9 +158,6 @@ class _Needs:
     def _of_goal(self, goal: Term) -> list[Var]:
         """A goal that takes another may keep that one's variables to itself, like `findall`."""
         name, inner = indicator(goal), list(arguments(goal))
-        if name in (("call", 1), ("once", 1)) and type(inner[0]) is not Var:
-            plain = [each for each in operands(inner[0], AND) if indicator(each) not in BRANCHING]
-            return [variable for each in plain for variable in self._of_goal(each)]
         if name in _COMPARING or name in COLLECTING:
             return bindable(goal) if name in COLLECTING else []
         for part in inner:
@@ -166,6 +166,10 @@ class _Needs:
                     return []
                 inner += part.args
         return bindable(goal)
+
+
+def _wraps(goal: Term) -> bool:
+    return indicator(goal) in (("call", 1), ("once", 1)) and type(arguments(goal)[0]) is not Var
 
 
 def lower(definition: Definition, database: Database) -> list[Body]:

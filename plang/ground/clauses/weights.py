@@ -77,20 +77,25 @@ def _decision(weights: Sequence[Term]) -> list[float]:
 
 
 def _initial(weights: Sequence[Term], computed: bool) -> list[float]:
-    """Learnable heads start where they say, or else share what the others leave."""
-    fixed = [0 if is_learnable(weight) else weight for weight in weights]
-    room, *shares = distribution(tuple(fixed), computed)
-    starts = {at: arguments(w)[0] for at, w in enumerate(weights) if is_learnable(w)}
-    given = {at: _probability(s) for at, s in starts.items() if type(s) is not Var}
-    claimed = math.fsum(given.values())
+    room, *fixed = distribution(tuple(0 if is_learnable(w) else w for w in weights), computed)
+    starts = [arguments(weight)[0] for weight in weights if is_learnable(weight)]
+    given = [None if type(start) is Var else _probability(start) for start in starts]
+    left, *shares = starting_values(given, room, len(weights) == 1)
+    pairs = zip(weights, fixed, strict=True)
+    return [left, *(shares.pop(0) if is_learnable(weight) else own for weight, own in pairs)]
+
+
+def starting_values(given: Sequence[float | None], room: float, is_lone: bool) -> list[float]:
+    """What is left of `room`, and the share of each learnable head.
+
+    A head starts where it says, or else shares what the others leave. A lone one takes half.
+    """
+    claimed = math.fsum(start or 0 for start in given)
     scale = room / claimed if claimed > room else 1.0
-    left = max(0.0, room - claimed) if room - claimed > _ROUNDING * len(weights) else 0.0
-    sharers = 2 if len(weights) == 1 else len(starts) - len(given)
-    for at in starts:
-        shares[at] = given[at] * scale if at in given else left / sharers
-    if len(given) < len(starts):
-        left = left / 2 if len(weights) == 1 else 0.0
-    return [left, *shares]
+    left = room - claimed if room - claimed > _ROUNDING * len(given) else 0.0
+    each = left / max(given.count(None) + is_lone, 1)
+    shares = [each if start is None else start * scale for start in given]
+    return [each * is_lone if None in given else left, *shares]
 
 
 def _remainder(weights: Sequence[Term], computed: bool) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -38,28 +39,45 @@ def weigh(engine: Engine, soft: SoftFormula) -> None:
     if unknowns:
         rows, conditions = _instances(engine, soft, unknowns)
         parts = _Columns(engine, unknowns, rows, span).conjuncts(formula, negated=True)
-        column = recorder.gates([[conditions, *parts]])
+        first, alike = _distinct_rows([conditions, *parts])
+        column = recorder.gates([[each[first] for each in (conditions, *parts)]])[alike]
         kept = (column != FALSE).nonzero()[0]
-        broken, rows = column[kept].tolist(), list(map(rows.__getitem__, kept.tolist()))
+        broken = column[kept]
     else:
         applies = TRUE if body == "true" else literal(engine, body, span)
         found = recorder.all_of([applies, literal(engine, formula, span) ^ 1])
-        broken, rows = ([], []) if found == FALSE else ([found], [()])
-    constant = is_ground(weight)
-    weights = [weight] * len(rows) if constant else instantiate(weight, unknowns, rows)
-    strengths = {each: _strength(each, span) for each in ([weight] if constant else set(weights))}
+        broken, rows, kept = ints([found] * (found != FALSE)), [()], ints([0] * (found != FALSE))
+    if is_ground(weight):
+        weights, numbers = [weight] * len(kept), np.full(len(kept), _strength(weight, span))
+    else:
+        weights = instantiate(weight, unknowns, [rows[row] for row in kept.tolist()])
+        strengths = {each: _strength(each, span) for each in set(weights)}
+        numbers = np.array([strengths[each] for each in weights])
     if is_learnable(weight):
         for penalty, each in enumerate(weights, len(recorder.broken)):
             recorder.learnable_penalties[penalty] = parameter(each, weight_span or span)
-    numbers = list(map(strengths.__getitem__, weights))
-    if not is_learnable(weight):
-        broken, numbers = _pooled(ints(broken), np.array(numbers))
-    recorder.broken += broken
-    recorder.penalty_weight += numbers
+    else:
+        broken, numbers = _pooled(broken, numbers)
+    recorder.broken += broken.tolist()
+    recorder.penalty_weight += numbers.tolist()
     recorder.penalty_origin += [recorder.origin(span)] * len(broken)
 
 
-def _pooled(broken: Ints, weights: Floats) -> tuple[list[int], list[float]]:
+def _distinct_rows(columns: list[Ints]) -> tuple[Ints, Ints]:
+    """One of each set of rows with the same literals, and the place of each row among those.
+
+    Instances that differ only in what is certain are common, and need only one gate.
+    """
+    table = np.sort([column for column in columns if column.any()] or columns[:1], axis=0)
+    key = table[0]
+    for column in table[1:]:
+        key = np.unique(key * (column.max() + 1) + column, return_inverse=True)[1]
+    _, first, alike = np.unique(key, return_index=True, return_inverse=True)
+    order = first.argsort()
+    return first[order], order.argsort()[alike]
+
+
+def _pooled(broken: Ints, weights: Floats) -> tuple[Ints, Floats]:
     """The instances that are always broken as one; and each heavy one in equal pieces, so that no
     exp(-weight) underflows to zero."""
     if (always := (broken == TRUE) & np.isfinite(weights)).sum() > 1:
@@ -72,7 +90,7 @@ def _pooled(broken: Ints, weights: Floats) -> tuple[list[int], list[float]]:
         .clip(1)
         .astype(np.int64)
     )
-    return broken.repeat(pieces).tolist(), (weights / pieces).repeat(pieces).tolist()
+    return broken.repeat(pieces), (weights / pieces).repeat(pieces)
 
 
 def _instances(engine: Engine, soft: SoftFormula, unknowns: list[Var]) -> tuple[list[Packed], Ints]:
@@ -83,7 +101,7 @@ def _instances(engine: Engine, soft: SoftFormula, unknowns: list[Var]) -> tuple[
     found = answers(engine, goal, unknowns, soft.span)
     for variable in variables(soft.formula):
         place = unknowns.index(variable)
-        values = {row[place] for row in found} if len(unknowns) > 1 else found
+        values = set(map(itemgetter(place), found)) if len(unknowns) > 1 else found
         if not all(map(is_ground, values)):
             raise PlangError(
                 f"`{variable.name}` has no value in this soft formula",
@@ -130,7 +148,8 @@ class _Columns:
             distinct = list(dict.fromkeys(keys))
             literals = [holds(engine, each, self._span) for each in distinct]
         if len(distinct) < len(keys):
-            literals = list(map(dict(zip(distinct, literals, strict=True)).__getitem__, keys))
+            of_key = dict(zip(distinct, literals, strict=True))
+            return np.fromiter(map(of_key.__getitem__, keys), np.int64, len(keys))
         return ints(literals)
 
 

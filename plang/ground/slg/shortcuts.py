@@ -20,9 +20,10 @@ from plang.ground.program import TRUE
 from plang.ground.slg.calls import Style
 from plang.ground.slg.plans import JoinPlan
 from plang.ground.slg.tables import Answers, AnswerTable, Consumer, Procedure, Scheduler
-from plang.syntax.goals import AND, OR, operands
+from plang.syntax.goals import AND, NOT, OR, operands
+from plang.syntax.program import STATED
 from plang.syntax.terms import Term, indicator, is_ground
-from plang.syntax.unify import variables_in
+from plang.syntax.unify import arguments, variables_in
 
 _LOGICAL = {("between", 3), *[(name, 2) for name in ("=", "is", *COMPARISONS)]}
 
@@ -47,11 +48,14 @@ class Shortcuts:
         """Rechecked instances: in pure logic, an answer holds just where it does when called alone.
 
         No goal with a variable in it may be other than a unification, arithmetic or such a call.
+        That an atom has no evidence in Markov logic is asked only once it is ground.
         """
         own, reached, goals = self._database.program.own, set(), [goal]
         for each in goals:
             for part in (part for part in operands(each, AND | OR) if not is_ground(part)):
                 name = indicator(part) or ("", 0)
+                if name in NOT and (indicator(arguments(part)[0]) or name)[0].startswith(STATED):
+                    continue
                 if not (self._database.defines(name) or name in _LOGICAL):
                     return False
                 if self._database.defines(name) and name not in reached:

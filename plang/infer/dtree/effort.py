@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from plang.budget import Budget
 from plang.errors import OutOfReach
 
@@ -21,14 +19,14 @@ class Effort:
     """Work is counted in steps of about one literal.
 
     Following a structure that is there mostly takes time in proportion to it. Searching for one
-    may take exponential time. So unless it is `patient` the engine has an allowance, which grows
-    with the rules read and the answers found, and from which searching takes far more.
+    may take exponential time. So the engine has an allowance, which grows with
+    the rules read and the answers found, and from which searching takes far more.
     """
 
-    def __init__(self, budget: Budget, patient: bool) -> None:
+    def __init__(self, budget: Budget) -> None:
         self._steps = 0
         self._budget = budget
-        self._allowance = math.inf if patient else _FIRST_ALLOWANCE
+        self._allowance = float(_FIRST_ALLOWANCE)
         self._paid = 0  # steps
 
     def work(self, steps: int) -> None:

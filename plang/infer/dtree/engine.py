@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from plang.arrays import Ints, ints, owners
+from plang.arrays import Floats, Ints, ints, owners
 from plang.budget import Budget
 from plang.errors import OutOfReach
 from plang.graph.dependencies import (
@@ -22,43 +22,35 @@ from plang.graph.dependencies import (
 )
 from plang.graph.factor_graph import FactorGraph
 from plang.infer.circuit import ONE, CircuitBuilder
+from plang.infer.circuit.quotients import REST, QuotientPlan, Quotients
 from plang.infer.dtree.compiler import Compiler
 from plang.infer.dtree.effort import JOB, Effort
 from plang.infer.dtree.lineages import Lineages
-from plang.infer.dtree.plan import REST, DTreePlan, Quotients
 from plang.infer.plan import Plan, Question
 
 Job = TypeVar("Job")
 
-_MOST_OBSERVATIONS, _MOST_WITH_PATIENCE = 24, 200  # in one group
+_MOST_OBSERVATIONS = 24  # in one group
 _BATCH_CHOICES = 4096
-_LEAST_SECONDS_PER_LITERAL = 2e-5  # that a search needs
+_SECONDS_PER_LINEAGE = 3e-7
 
 
-def compile_dtree(
-    graph: FactorGraph,
-    question: Question,
-    budget: Budget,
-    patient: bool = False,
-) -> Plan:
+def compile_dtree(graph: FactorGraph, question: Question, budget: Budget) -> Plan:
     """A plan for a graph of independent choices and acyclic gates.
 
-    Unless it is `patient`, the engine gives up in about linear time when it finds no structure.
+    The engine gives up in about linear time when it finds no structure.
     """
-    if patient:
-        budget.check(JOB, _LEAST_SECONDS_PER_LITERAL * len(graph.gates.body))
     links = parents(graph)
     rank = _rank(links)
     evidence = _Evidence(graph, question, links)
-    most = _MOST_WITH_PATIENCE if patient else _MOST_OBSERVATIONS
-    if max(map(len, evidence.gates.values()), default=0) > most:
+    if max(map(len, evidence.gates.values()), default=0) > _MOST_OBSERVATIONS:
         raise OutOfReach("too many observations depend on the same choices")
     gates = question.asked[graph.gates.is_gate[question.asked]]
     lineages = Lineages(graph, links, rank, evidence.tied, gates, budget)
     compiled = gates[~lineages.is_small]
 
     builder = CircuitBuilder(graph, evidence.question)
-    batches = _Batches(graph, evidence, builder, Effort(budget, patient))
+    batches = _Batches(graph, evidence, builder, Effort(budget))
     z = reduce(builder.product, batches.weigh_evidence(), ONE)
     if len(question.kept):
         budget.check(JOB, memory=1e3 * prod(graph.sizes[question.kept].tolist()))
@@ -66,8 +58,20 @@ def compile_dtree(
     else:
         quotients = batches.answer(compiled[:, None].tolist(), set(question.unread.tolist()))
     budget.log(f"d-tree: {len(lineages.gates):,} small lineages, and {builder.edge_count:,} terms")
-    circuit = builder.finish(DTreePlan.method, [z])
-    return DTreePlan(graph, question, circuit, quotients, compiled, lineages)
+    plan = DTreePlan(graph, question, builder.finish("d-tree", [z]), quotients, compiled)
+    plan.lineages = lineages
+    plan.seconds += _SECONDS_PER_LINEAGE * len(lineages.gates)
+    return plan
+
+
+class DTreePlan(QuotientPlan):
+    lineages: Lineages
+
+    def _apart(self, values: Floats, budget: Budget) -> Floats:
+        by_state = super()._apart(values, budget)
+        if len(small := self._graph.states_of(self.lineages.gates)):
+            by_state[:, small] = [self.lineages.marginals(row, budget) for row in values]
+        return by_state
 
 
 def _rank(links: Links) -> Ints:

@@ -25,7 +25,7 @@ from plang.infer.frontier.schedule import JoinTree, by_elimination, causal
 _PATIENCE = 5  # a search starts when the leader needs this many times as long as it will take
 _SHORT_SEARCH = 0.3  # seconds
 _SECONDS_PER_BYTE = 4e-9  # of joining, for each byte of the circuit
-_HOPELESS = 2.0**14  # how far over the budget a forecast may be, and still be worth refining
+_REFINING, _OTHER_GREED = 2.0**14, 2.0**30  # see `Search.most_gain`
 METHOD = "frontier"
 _SHORTEST_STRETCH = 0.02  # seconds
 _STRETCH = 1.15  # times the seconds so far
@@ -71,10 +71,8 @@ class Race:
         room = min(self._budget.room, self._budget.memory * _SECONDS_PER_BYTE)
         if search.seconds > room / 4 and (self._attempts or self._lowest_forecast < math.inf):
             return
-        is_hopeless = self._lowest_forecast > _HOPELESS * room and all(
-            attempt.is_predictable for attempt in self._attempts
-        )
-        if search.only_refines and is_hopeless:
+        is_sure = all(attempt.is_predictable for attempt in self._attempts)
+        if is_sure and search.most_gain * room < self._lowest_forecast:
             return
         schedule = search.run()
         self._budget.spend(search.seconds)
@@ -173,7 +171,7 @@ class Attempt:
 class Search(NamedTuple):
     seconds: float
     run: Callable[[], JoinTree | None]  # may find nothing new
-    only_refines: bool = False  # so that it cannot save a graph that is far too wide
+    most_gain: float = math.inf  # how far over the budget a forecast may be, for this to save it
 
 
 class Searches:
@@ -185,15 +183,18 @@ class Searches:
     def __iter__(self) -> Iterator[Search]:
         pieces = self._costs.pieces
         once = 2 * SECONDS_PER_PIECE * len(pieces.all)
-        narrow = [Search(once, self._min_fill), Search(_GREEDY_ORDERS * once, self._greedy)]
+        narrow = [
+            Search(once, self._min_fill),
+            Search(_GREEDY_ORDERS * once, self._greedy, _OTHER_GREED),
+        ]
         wide = [
             Search(once, partial(causal, pieces, by_depth=False)),
-            Search(once, partial(causal, pieces, by_depth=True), only_refines=True),
+            Search(once, partial(causal, pieces, by_depth=True), _REFINING),
         ]
         yield from narrow + wide if pieces.is_cyclic else wide + narrow
         for runs in _ANNEALING_RUNS:
             seconds = runs * (once + _SECONDS_TO_ANNEAL * len(pieces.all))
-            yield Search(seconds, partial(self._anneal, runs), only_refines=True)
+            yield Search(seconds, partial(self._anneal, runs), _REFINING)
 
     def _min_fill(self) -> JoinTree | None:
         self._best = next(self._eliminations)

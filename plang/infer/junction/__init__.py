@@ -8,7 +8,7 @@ and needs no division; a tensor times its derivative is a marginal.
 `contractions` pairs the tensors, and `fusing` spares the largest products. `schedule` lists the
 steps that an operation needs and places their results in memory. `execution` runs them, by `loops`.
 `tree` is the plan that others see, and `compiling` makes one. `gates` first turns a program's rules
-into tables.
+into tables, and `zeros` narrows a network by what its tables rule out.
 """
 
 from plang.infer.junction.compiling import compile_junction_tree

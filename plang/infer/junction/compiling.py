@@ -34,26 +34,26 @@ _MOST_CASES = 4096
 
 
 def compile_junction_tree(
-    graph: FactorGraph, question: Question, budget: Budget, elimination: Elimination | None = None
+    graph: FactorGraph,
+    question: Question,
+    budget: Budget,
+    elimination: Elimination | None = None,
+    widest_start: float = math.inf,
 ) -> Plan:
     """A plan for a graph without gates. A given `elimination` has the maximised and the kept
     variables last."""
     kept = graph.sizes[question.kept].prod(dtype=np.float64)
     budget.check("the joint table", memory=ENTRY_BYTES * kept)
-    if elimination is None and len(question.ruled_out):
-        is_live = np.ones(graph.state_start[-1], dtype=np.bool_)
-        is_live[question.ruled_out] = False
-        first = graph.state_start[:-1]
-        is_live[first] |= ~np.logical_or.reduceat(is_live, first)
+    if elimination is None and (is_live := _live_states(graph, question)) is not None:
         live = restricted(graph, question, is_live)
-        plan = compile_junction_tree(live.graph, live.question, budget)
+        plan = compile_junction_tree(live.graph, live.question, budget, None, widest_start)
         return Translated(plan, live, graph, question)
     scopes = Hypergraph.of(graph)
     late = np.concatenate([question.maximised, question.kept])
     if elimination is None:
         ranks = np.bincount(late, minlength=graph.variable_count)
         limit = min(_MOST_ENTRIES, budget.room / _LEAST_SECONDS_PER_ENTRY)
-        elimination = best_elimination(scopes, budget, ranks, limit)
+        elimination = best_elimination(scopes, budget, ranks, limit, widest_start=widest_start)
     if elimination.cost > _MOST_ENTRIES:
         raise OutOfReach(f"{JOB} has width {elimination.width} and {elimination.cost:.1e} entries")
     asked = 0 if len(late) else len(question.asked)
@@ -132,6 +132,18 @@ class Conditioned(Plan):
             case = restricted(graph, self._question, is_live)
             plan = replan(case.graph) if replan else self._tree
             yield Translated(plan, case, graph, self._question)
+
+
+def _live_states(graph: FactorGraph, question: Question) -> Bools | None:
+    """The states that may have weight, and one of each variable. None if that changes no scope."""
+    tables, first = graph.tables, graph.state_start[:-1]
+    has_constants = (graph.sizes[tables.scope] == 1).any()
+    if not (len(question.ruled_out) or has_constants):
+        return None
+    is_live = np.ones(graph.state_start[-1], dtype=np.bool_)
+    is_live[question.ruled_out] = False
+    is_live[first] |= ~np.logical_or.reduceat(is_live, first)
+    return is_live
 
 
 def restricted(graph: FactorGraph, question: Question, is_live: Bools) -> Translation:

@@ -11,7 +11,7 @@ import numpy as np
 
 from plang.arrays import Bools, Floats, Ints, lengths, starts
 from plang.graph.factor_graph import FactorGraph
-from plang.infer.ordering import Elimination
+from plang.infer.ordering import Elimination, make_tour
 from plang.infer.plan import Question
 from plang.kernel import in_place_kernel
 
@@ -68,7 +68,7 @@ class _Buckets(NamedTuple):
     first: Ints  # per bucket: a tensor
     following: Ints  # per tensor: the next in its bucket
     pool: Ints  # the tensors of the bucket in hand
-    tour: Ints  # the buckets, each right after those below it, so that few results wait at once
+    tour: Ints  # the buckets, in an order in which few results wait at once
     span: Ints  # per bucket: scratch for making the tour
     is_asked: Bools  # per variable, and last for NONE
     is_deciding: Bools  # per tensor
@@ -139,7 +139,7 @@ def _pair_all(
     last, pool = len(buckets.parent), buckets.pool
     for leaf in range(leaves):
         _file(tensors, buckets, leaf)
-    _make_tour(buckets)
+    make_tour(buckets.parent, buckets.tour, buckets.span)
     for bucket in buckets.tour:
         held, tensor = 0, buckets.first[bucket]
         while tensor != NONE:
@@ -166,20 +166,6 @@ def _file(tensors: Tensors, buckets: _Buckets, tensor: int) -> None:
     for axis in range(tensors.scope_start[tensor], tensors.scope_start[tensor + 1]):
         bucket = min(bucket, tensors.scope[axis])
     buckets.following[tensor], buckets.first[bucket] = buckets.first[bucket], tensor
-
-
-def _make_tour(buckets: _Buckets) -> None:
-    last, span = len(buckets.parent), buckets.span
-    for bucket in range(last + 1):
-        span[bucket] = 1
-    for bucket in range(last):
-        span[buckets.parent[bucket]] += span[bucket]
-    buckets.tour[last], span[last] = last, 0
-    # Once a bucket is placed, its span says where its next child's part of the tour begins.
-    for bucket in range(last - 1, -1, -1):
-        begin = span[buckets.parent[bucket]]
-        span[buckets.parent[bucket]] += span[bucket]
-        buckets.tour[begin + span[bucket] - 1], span[bucket] = bucket, begin
 
 
 def _bring_cheapest_pair_to_top(tensors: Tensors, pool: Ints, held: int) -> None:

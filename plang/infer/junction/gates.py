@@ -15,9 +15,9 @@ from plang.graph.factor_graph import FactorGraph
 from plang.graph.to_tables import Tabulation, tabulate
 from plang.graph.to_tables.recipe import Underflow, add_by
 from plang.infer.junction.compiling import compile_junction_tree
-from plang.infer.ordering import Hypergraph, best_elimination
+from plang.infer.ordering import Hypergraph, best_elimination, make_tour
 from plang.infer.ordering.search import small_minor
-from plang.infer.plan import Numbers, Plan, Question
+from plang.infer.plan import Compile, Numbers, Plan, Question
 
 _LOG_SMALLEST_SAFE = -660.0
 _HOPELESS_ENTRIES = 3e10  # before the chains are written, which only add to them
@@ -25,13 +25,18 @@ _MANY_FORMULAS = 50_000  # soft ones, which take so long to tabulate that the wi
 _HOPELESS_MINOR = 1e13  # entries, by min-fill alone
 
 
-def compile_with_gates(graph: FactorGraph, question: Question, budget: Budget) -> Plan:
+def compile_with_gates(
+    graph: FactorGraph,
+    question: Question,
+    budget: Budget,
+    of_tables: Compile = compile_junction_tree,
+) -> Plan:
     """Raises `OutOfReach` on recursion, and on a graph that is too wide."""
     if (~graph.tables.conditional).sum() > _MANY_FORMULAS:
         links = parents(graph)
         minor = small_minor(owners(links.start), links.target, graph.variable_count)
         best_elimination(minor, budget, limit=_HOPELESS_MINOR, effort=0)
-    return TabulatedPlan(graph, question, budget)
+    return TabulatedPlan(graph, question, budget, of_tables=of_tables)
 
 
 class _Homes(NamedTuple):
@@ -63,9 +68,14 @@ class _Homes(NamedTuple):
 
 class TabulatedPlan(Plan):
     def __init__(
-        self, graph: FactorGraph, question: Question, budget: Budget, merging: bool = True
+        self,
+        graph: FactorGraph,
+        question: Question,
+        budget: Budget,
+        merging: bool = True,
+        of_tables: Compile = compile_junction_tree,
     ) -> None:
-        self._graph, self._question = graph, question
+        self._graph, self._question, self._of_tables = graph, question, of_tables
         fields = question.asked, question.observed, question.maximised, question.kept
         visible = distinct(np.concatenate(fields), graph.variable_count)
         self._tables = tables = tabulate(
@@ -89,7 +99,7 @@ class TabulatedPlan(Plan):
         if len(maximised):  # a link of a chain, if summed out first, would undo the chain
             maximised = tables.determined_by(maximised)
         self._maximised_homes = maximised.searchsorted(self._maximised.homes)
-        self._tree = compile_junction_tree(
+        self._tree = of_tables(
             tables.graph, Question(asked, observed, maximised, kept, needs=question.needs), budget
         )
         self.method, self.seconds = self._tree.method, self._tree.seconds
@@ -142,7 +152,7 @@ class TabulatedPlan(Plan):
         try:
             return self, *self._translate(numbers)
         except Underflow:
-            plan = TabulatedPlan(self._graph, self._question, budget, merging=False)
+            plan = TabulatedPlan(self._graph, self._question, budget, False, self._of_tables)
             return plan, *plan._translate(numbers)
 
     def _translate(self, numbers: Numbers) -> tuple[Numbers, Floats]:
@@ -169,12 +179,6 @@ def _places_in_order(budget: Budget, sizes: Sequence[int], scopes: Sequence[Sequ
     """Per variable: its place in a good elimination that finishes one branch before the next."""
     graph = Hypergraph(ints(sizes), *ragged(scopes))
     elimination = best_elimination(graph, budget, limit=_HOPELESS_ENTRIES)
-    parent = elimination.parents().tolist()
-    branch = [1] * (len(parent) + 1)  # per step: the number of steps up to it in its branch
-    for step, above in enumerate(parent):
-        branch[above] += branch[step]
-    place, unused = [0] * len(parent), [len(parent)] * (len(parent) + 1)
-    for step in reversed(range(len(parent))):
-        place[step] = unused[step] = unused[parent[step]] - 1
-        unused[parent[step]] -= branch[step]
-    return ints(place)[elimination.positions()]
+    tour, span = np.empty((2, len(sizes) + 1), dtype=np.int64)
+    make_tour(elimination.parents(), tour, span)
+    return tour.argsort()[elimination.positions()]

@@ -23,6 +23,7 @@ TARGET, LEFT, RIGHT, _EXTENT, _VARIABLE = range(5)  # the columns of `Loops.axes
 _LANES = 1 << 62  # the variable of the axis that a batch's rows lie along
 _SHORTEST_RUN, _LONGEST_RUN = 6, 1024
 _BLOCK_ENTRIES = 1024
+_NEGLIGIBLE = 37.0  # in logs: a term this far below a sum is lost in rounding
 
 
 class Loops(NamedTuple):
@@ -268,6 +269,6 @@ def _combine_slowly(
         right = memory[at[RIGHT] + offsets[RIGHT, place]]
         term = left + right if job.in_logs else left * right
         low, high = min(memory[cell], term), max(memory[cell], term)
-        if not job.maximises and low > -np.inf:
+        if not job.maximises and low > high - _NEGLIGIBLE:
             high += math.log1p(math.exp(low - high))
         memory[cell] = high

@@ -43,23 +43,21 @@ class Schedule(NamedTuple):
     memory_end: int
 
 
-def schedule_of(tree: Contractions, wanted: Ints, first_maximised: int, room: int) -> Schedule:
+def schedule_of(tree: Contractions, wanted: Ints, is_maximised: Bools, room: int) -> Schedule:
     """Where storing the forward pass takes too much, only checkpoints are stored, and the backward
     pass repeats it stretch by stretch."""
-    whole = _schedule(tree, [0, len(tree.sequence)], wanted, first_maximised)
+    whole = _schedule(tree, [0, len(tree.sequence)], wanted, is_maximised)
     if whole.memory_end <= min(room, _ROOMY_ENTRIES):
         return whole
     size = tree.tensors.size[tree.sequence]
     stretch = size.cumsum() // np.sqrt(float(size.sum()) * size.max())
     bounds = [0, *(np.diff(stretch).nonzero()[0] + 1), len(size)]
-    lean = _schedule(tree, bounds, wanted, first_maximised)
+    lean = _schedule(tree, bounds, wanted, is_maximised)
     saving = 1 if whole.memory_end > room else 2
     return lean if saving * lean.memory_end < whole.memory_end else whole
 
 
-def _schedule(
-    tree: Contractions, bounds: list[int], wanted: Ints, first_maximised: int
-) -> Schedule:
+def _schedule(tree: Contractions, bounds: list[int], wanted: Ints, is_maximised: Bools) -> Schedule:
     """`bounds` cut the sequence of products into stretches."""
     operand, work, moment = _possible_steps(tree)
     count = len(tree.sequence)
@@ -81,7 +79,7 @@ def _schedule(
     live = (address[:, 0] != NONE).nonzero()[0]
     operand, work, target = operand[live], work[live], operand[live, 0] >> 1
     growth = np.log2(work / tree.tensors.size[target])
-    maximises = tree.products.eliminated[target] >= first_maximised
+    maximises = is_maximised[tree.products.eliminated[target]]
     steps = Steps(operand, address[live], growth, maximises, count)
     return Schedule(steps, work, placed[1:], results_end, end)
 

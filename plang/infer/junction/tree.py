@@ -43,7 +43,8 @@ class JunctionTree(Plan):
         position = elimination.positions()
         self._tree = contractions_of(graph, question, asked, elimination)
         self._asked, self._kept = position[asked], position[question.kept]
-        self._first_maximised = graph.variable_count - len(question.maximised)
+        self._is_maximised = np.zeros(graph.variable_count + 1, dtype=np.bool_)  # the last is NONE
+        self._is_maximised[position[question.maximised]] = True
         self._answer_sizes = graph.sizes[asked]
         self._answer_start = starts(self._answer_sizes)[:-1]
         self._table_start = graph.tables.value_start
@@ -116,6 +117,15 @@ class JunctionTree(Plan):
         heaviest = np.full((1, len(choices.variable)), -1.0)
         return float(self._log_z(store)[0]), self._worlds(store, choices, heaviest)[0]
 
+    def bounds(self, numbers: Numbers, budget: Budget) -> Floats:
+        """By row: the log weight that `best` gives. It is too high if a maximum precedes a sum."""
+        runner = self._runner("choices", budget)
+
+        def answer(rows: slice, budget: Budget) -> _Results:
+            return (logs := self._log_z(runner.run(_rows_of(numbers, rows), budget))), logs
+
+        return _in_batches(answer, numbers.rows, runner, budget)[0]
+
     def joint(self, numbers: Numbers, budget: Budget) -> tuple[float, Floats]:
         runner = self._runner("marginals", budget)
         store = runner.run(numbers, budget)
@@ -135,7 +145,7 @@ class JunctionTree(Plan):
     def _scheduled(self, operation: str, memory: int) -> Runner:
         tree = self._tree if operation == "choices" else fused(self._tree)
         room = memory // ENTRY_BYTES
-        schedule = schedule_of(tree, self._wanted(operation), self._first_maximised, room)
+        schedule = schedule_of(tree, self._wanted(operation), self._is_maximised, room)
         self._runners[operation] = Runner(tree, schedule)
         return self._runners[operation]
 

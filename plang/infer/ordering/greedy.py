@@ -315,3 +315,21 @@ def sums_to_root(parents: Ints, weights: Floats) -> Floats:
     while (jump != top).any():
         total, jump = total + total[jump], jump[jump]
     return total[:top]
+
+
+def make_tour(parent: Ints, tour: Ints, span: Ints) -> None:
+    """Put a tree's nodes in `tour`, each right after those below it. `span` is scratch.
+
+    A parent has a higher number than its children, and the root is `len(parent)`.
+    """
+    root = len(parent)
+    for node in range(root + 1):
+        span[node] = 1
+    for node in range(root):
+        span[parent[node]] += span[node]
+    tour[root], span[root] = root, 0
+    # Once a node is placed, its span says where its next child's part of the tour begins.
+    for node in range(root - 1, -1, -1):
+        begin = span[parent[node]]
+        span[parent[node]] += span[node]
+        tour[begin + span[node] - 1], span[node] = node, begin

@@ -32,10 +32,15 @@ _LONGEST_SEARCH, _LONGEST_ANNEALING = 3.0, 0.5
 _FADING = 0.7  # what is left of the effort after a round that gains little
 _GREEDY_EXCESS = 2.0**24  # how far over the limit a first attempt may be, and still be finished
 _HOPELESS_EXCESS = 2.0**10  # how far over the limit the best greedy order may be, and be annealed
+_AFFORDABLE = 2e9  # entries
 _FIRST_TRIES = 5
 _FIRST_ROUNDS = 50
 _HOT, _COLD = 0.4, 0.04
 _MOST_NODES = 20_000
+
+
+class TooWide(Exception):
+    """Min-fill costs more than the caller would start from."""
 
 
 def best_elimination(
@@ -44,6 +49,7 @@ def best_elimination(
     ranks: Ints | None = None,
     limit: float = math.inf,
     effort: float = 1.0,
+    widest_start: float = math.inf,
 ) -> Elimination:
     """A cheap elimination in which no variable goes before one of lower rank.
 
@@ -54,13 +60,15 @@ def best_elimination(
     limit = max(limit, 1.0)
     best, harmless = eliminate(graph, _min_fill(graph, ranks), limit * _GREEDY_EXCESS)
     budget.spend(_SECONDS_PER_EDGE * (len(best.separator) if best else 4 * len(graph.scope)))
+    if (best.cost if best else math.inf) > widest_start:
+        raise TooWide
     if effort and (best is None or _is_worth_searching(best, harmless, effort)):
         settled = best.order[:harmless] if best else np.empty(0, dtype=np.int64)
         core, variables = _core(graph, best, harmless) if best else (graph, np.arange(len(ranks)))
-        search = _Search(core, ranks[variables], limit, effort)
+        search = _Search(core, ranks[variables], limit, effort, budget)
         if best:
             search.best = elimination_in_order(core, variables.searchsorted(best.order[harmless:]))
-        if found := search.run(budget):
+        if found := search.run():
             best = elimination_in_order(graph, np.concatenate([settled, variables[found.order]]))
     if best is None or best.cost > limit:
         size = f"{best.cost:.1e}" if best else f"over {limit * _HOPELESS_EXCESS:.0e}"
@@ -101,10 +109,12 @@ def _core(graph: Hypergraph, first: Elimination, steps: int) -> tuple[Hypergraph
 class _Search:
     """The best elimination of a core so far, and the predicted seconds spent on it."""
 
-    def __init__(self, graph: Hypergraph, ranks: Ints, limit: float, effort: float) -> None:
+    def __init__(
+        self, graph: Hypergraph, ranks: Ints, limit: float, effort: float, budget: Budget
+    ) -> None:
         self.graph, self.ranks, self.limit, self.effort = graph, ranks, limit, effort
         self.best: Elimination | None = None
-        self.spent, self.most = 0.0, math.inf
+        self.budget, self.spent, self.most = budget, 0.0, budget.room / 2
         self.rng = np.random.default_rng(0)
 
     @property
@@ -118,9 +128,13 @@ class _Search:
         worth = min(_SECONDS_PER_ENTRY * self.cost, _LONGEST_SEARCH / excess**0.4)
         return min(self.effort * worth, self.most) - self.spent
 
-    def run(self, budget: Budget) -> Elimination | None:
-        greeds = preferences(self.graph, self.ranks, self.rng)
-        self.most = budget.room / 2
+    def spend(self, seconds: float) -> None:
+        self.spent += seconds
+        is_polishing = self.cost < _AFFORDABLE  # which is no reason to try another engine
+        (self.budget._replace(pace=None) if is_polishing else self.budget).spend(seconds)
+
+    def run(self) -> Elimination | None:
+        greeds, budget = preferences(self.graph, self.ranks, self.rng), self.budget
         self.try_greedily(next(greeds))
         tries, rounds = _FIRST_TRIES, _FIRST_ROUNDS
         while self.seconds_left > 0 and not budget.is_late:
@@ -134,7 +148,6 @@ class _Search:
             if self.cost > 0.9 * before:
                 self.effort *= _FADING
             tries, rounds = min(2 * tries, 30), 3 * rounds
-        budget.spend(self.spent)
         return self.best
 
     def try_greedily(self, preference: Preference) -> None:
@@ -151,13 +164,13 @@ class _Search:
             noise = self.rng.exponential(size=10_007)
             order = anneal(self.graph, self.ranks, start, temperatures, noise)
             self.consider(elimination_in_order(self.graph, order))
-            self.spent += rounds * seconds_per_round
+            self.spend(rounds * seconds_per_round)
 
     def consider(self, found: Elimination | None) -> None:
         if found and found.cost < self.cost:
             self.best = found
         edges = len(self.best.separator) if self.best else 4 * len(self.graph.scope)
-        self.spent += 1e-4 + _SECONDS_PER_EDGE * edges
+        self.spend(1e-4 + _SECONDS_PER_EDGE * edges)
 
 
 def preferences(graph: Hypergraph, ranks: Ints, rng: np.random.Generator) -> Iterator[Preference]:

@@ -12,8 +12,10 @@ No number is given that the diagnostics do not support.
     gibbs        walks on tables (`tabled`, `potentials`) and `conjunctions`, by `collapse`,
                  `blocks`, a `schedule` and its `sweep`, started by `walksat`; `moves` adds to it
     guided       offers them whole worlds, from mini-buckets
+    tempering    trades their worlds with warmer replicas
     metropolis   walks on the choices of a recursive program, by `upkeep`
     weighing     weighs the modes between which no walk moves
+    importance   weighs a rare event, by proposals that it finds
     annealing    cools the same walks, to find likely worlds
 """
 

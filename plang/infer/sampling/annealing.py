@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from plang.arrays import Ints, ints, lengths
+from plang.arrays import Floats, Ints, ints, lengths
 from plang.budget import Budget
 from plang.errors import OutOfReach
 from plang.graph.dependencies import is_cyclic
@@ -28,6 +28,7 @@ from plang.infer.sampling.walk import NO_COUNTS, Heat, Walk
 _POWER = 16.0  # of the weights, at which the heaviest term of a sum is nearly all of it
 _LIMITS = Limits(tie=5.0 * _POWER, table=1 << 10, block=1 << 8)
 _LEVELS = 40
+_USUAL_FIELD = 2.5  # the spread of the log weight that its neighbours give a state
 _SECONDS, _MOST_SWEEPS = 3.0, 20_000
 _FIRST_SECONDS = 0.1
 _LEAST_GAIN = 1e-4  # of what the best world loses against the peaks of all tables
@@ -40,21 +41,28 @@ def likely_worlds(problem: Problem, seed: int | None, budget: Budget) -> Ints:
     graph, asked = with_evidence(problem), problem.asked_variables
     rng, walk = np.random.default_rng(seed), _sharp_walk(graph, asked, budget)
     world = _start(walk, rng, budget)
-    most, best = min(min(_SECONDS, budget.room / 4) / walk.seconds, _MOST_SWEEPS), -np.inf
-    sweeps = max(1, int(min(most, _FIRST_SECONDS / walk.seconds) / _LEVELS))  # at each level
-    while True:  # ever more slowly, until that gains next to nothing
+    most = min(min(_SECONDS, budget.room / 4) / walk.seconds, _MOST_SWEEPS) / _LEVELS
+    sweeps = max(1, int(min(most / 3, _FIRST_SECONDS / walk.seconds / _LEVELS)))  # at each level
+    powers = np.geomspace(0.5 / _POWER, 4, _LEVELS).tolist()
+    heats = [Heat.at(power ** (1 / 3))._replace(power=power) for power in powers]
+
+    def cooled(run: tuple[int, np.random.Generator]) -> tuple[Values, Floats]:
         trial = world.copy()
-        for power in np.geomspace(0.5 / _POWER, 4, _LEVELS).tolist():
+        for heat in heats:
             budget.check("annealing")
-            level = walk.level(Heat.at(power ** (1 / 3))._replace(power=power))
-            walk.advance(trial, level, sweeps, rng, NO_COUNTS)
-        (soft, broken), before = walk.score(trial), best
-        is_better = (broken == 0) & (soft > walk.score(world)[0])
-        world[:, is_better] = trial[:, is_better]
-        best, most = walk.score(world)[0].max(), most - sweeps * _LEVELS
-        if best - before <= _LEAST_GAIN * abs(best) or most < 2 * sweeps * _LEVELS:
-            break
-        sweeps *= 2
+            walk.advance(trial, walk.level(heat), *run, NO_COUNTS)
+        soft, broken = walk.score(trial)
+        return trial, np.where(broken == 0, soft, -np.inf)
+
+    weights, paces = walk.score(world)[0], [sweeps, 2 * sweeps]
+    while paces:  # ever more slowly, until that gains next to nothing
+        for trial, own in budget.map(cooled, list(zip(paces, rng.spawn(2), strict=False))):
+            world[:, own > weights] = trial[:, own > weights]
+            before, weights = weights.max(), np.maximum(own, weights)
+        most, sweeps = most - sum(paces), 2 * paces[-1]
+        gains = weights.max() - before > _LEAST_GAIN * abs(before)
+        paces = [sweeps] if gains and most >= sweeps else []
+    level, sweeps = walk.level(heats[-1]), sweeps // 2
     worlds = [world]
     is_vast = walk.tables.table_count > _MANY_TABLES  # then growing worlds at a venture is slow
     if starts.is_worthwhile(walk) and (walk.causes.dominant.any() or not is_vast):
@@ -69,20 +77,32 @@ def likely_worlds(problem: Problem, seed: int | None, budget: Budget) -> Ints:
 
 
 def _sharp_walk(graph: FactorGraph, asked: Ints, budget: Budget) -> Walk:
-    literals = 2 * graph.states_of(asked)
+    literals, power = 2 * graph.states_of(asked), _POWER / _stiffness(graph)
     if is_cyclic(graph):
-        return Metropolis(_sharpened(graph), literals)
+        return Metropolis(_sharpened(graph, power), literals)
     tabled = Tabled.of(graph, literals, budget, conjoining=True)
-    wide = tabled.conjunctions._replace(logs=_POWER * tabled.conjunctions.logs)
+    wide = tabled.conjunctions._replace(logs=power * tabled.conjunctions.logs)
     return Gibbs(
-        tabled._replace(graph=_sharpened(tabled.graph), conjunctions=wide), _LIMITS, budget
+        tabled._replace(graph=_sharpened(tabled.graph, power), conjunctions=wide), _LIMITS, budget
     )
 
 
-def _sharpened(graph: FactorGraph) -> FactorGraph:
+def _stiffness(graph: FactorGraph) -> float:
+    """How many times hotter than usual the tables between variables must be, to melt."""
+    tables, is_possible = graph.tables, graph.values > 0
+    first, arity = tables.value_start[:-1], lengths(tables.scope_start)
+    logs = np.log(np.where(is_possible, graph.values, 1))
+    count = np.add.reduceat(ints(is_possible), first).clip(1)
+    mean, square = (np.add.reduceat(own, first) / count for own in (logs, logs**2))
+    variance = (square - mean**2).clip(0) * (arity > 1)
+    fields = np.bincount(tables.scope, variance.repeat(arity), graph.variable_count)
+    return max(1.0, float(np.sqrt(np.median(fields))) / _USUAL_FIELD)
+
+
+def _sharpened(graph: FactorGraph, power: float) -> FactorGraph:
     tables = graph.tables
     peaks = np.maximum.reduceat(graph.values, tables.value_start[:-1]).clip(1e-300)
-    powers = (graph.values / peaks.repeat(lengths(tables.value_start))) ** _POWER
+    powers = (graph.values / peaks.repeat(lengths(tables.value_start))) ** power
     potentials = tables._replace(conditional=np.zeros_like(tables.conditional))
     values = np.where(graph.values > 0, powers.clip(1e-300), 0)
     return FactorGraph(graph.state_start, potentials, graph.gates, values)

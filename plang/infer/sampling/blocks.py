@@ -18,9 +18,9 @@ import numpy as np
 
 from plang.arrays import Ints, lengths
 from plang.budget import Budget
-from plang.graph.dependencies import Links, connected_components
+from plang.graph.dependencies import Links, connected_components, take_links
 from plang.infer.sampling.collapse import CollapsedModel, Limits
-from plang.infer.sampling.potentials import row_sums, take_links
+from plang.infer.sampling.potentials import row_sums
 
 # Variables in their order of elimination, each with the later ones that it then touches.
 Block = dict[int, list[int]]

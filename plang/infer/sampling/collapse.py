@@ -15,7 +15,7 @@ import numpy as np
 from plang.arrays import Bools, Floats, Ints, distinct, lengths, owners, take_rows
 from plang.budget import Budget
 from plang.errors import ImpossibleEvidence, OutOfReach
-from plang.graph.dependencies import Links, parents, reachable, strong_components
+from plang.graph.dependencies import Links, parents, reachable, strong_components, take_links
 from plang.graph.edit import renumber
 from plang.graph.factor_graph import FactorGraph
 from plang.infer.ordering import Hypergraph, best_elimination
@@ -25,7 +25,6 @@ from plang.infer.sampling.potentials import (
     entry_counts,
     row_sums,
     sum_out_last,
-    take_links,
     unions,
     with_last,
 )

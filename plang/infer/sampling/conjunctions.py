@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from plang.arrays import Bools, Floats, Ints, ints, lengths, owners, starts, take_rows
-from plang.graph.dependencies import Links
+from plang.graph.dependencies import Links, take_links
 from plang.graph.factor_graph import FactorGraph
 from plang.infer.sampling.lanes import Values
-from plang.infer.sampling.potentials import row_sums, take_links, with_only
+from plang.infer.sampling.potentials import row_sums, with_only
 
 _FEWEST_LITERALS, _MOST_LITERALS = 7, 60_000
 _MOST_LAYERS = 6

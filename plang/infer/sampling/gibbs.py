@@ -14,13 +14,13 @@ import numpy as np
 from plang.arrays import Bools, Floats, Ints, distinct, ints, lengths, owners, starts
 from plang.budget import Budget
 from plang.errors import OutOfReach
-from plang.graph.dependencies import connected_components
+from plang.graph.dependencies import connected_components, take_links
 from plang.infer.sampling import walksat
 from plang.infer.sampling.blocks import Block, choose_blocks, one_of_each
 from plang.infer.sampling.causes import Causes, Growth, grow, needles_of
 from plang.infer.sampling.collapse import CollapsedModel, CollapsedVariables, Limits, collapse
 from plang.infer.sampling.lanes import LANES, Singles, Values, new_stream
-from plang.infer.sampling.potentials import Potentials, row_sums, take_links
+from plang.infer.sampling.potentials import Potentials, row_sums
 from plang.infer.sampling.schedule import (
     Pairs,
     SweepOrder,

@@ -18,7 +18,7 @@ import numpy as np
 
 from plang.arrays import Bools, Floats, Ints, Words, lengths, starts
 from plang.budget import Budget
-from plang.graph.dependencies import Links, parents
+from plang.graph.dependencies import Links, join_links, parents
 from plang.graph.factor_graph import FactorGraph, Gates
 from plang.infer.sampling.causes import FIRM, Causes, needles_of
 from plang.infer.sampling.lanes import (
@@ -30,7 +30,7 @@ from plang.infer.sampling.lanes import (
     random_fraction,
     reserve,
 )
-from plang.infer.sampling.potentials import Potentials, join_links, with_last
+from plang.infer.sampling.potentials import Potentials, with_last
 from plang.infer.sampling.sweep import NO_TILT, Counts, Tilt
 from plang.infer.sampling.tabled import holding, own_values
 from plang.infer.sampling.upkeep import Wiring, World, new_world, reset, settle, wiring_of

@@ -12,7 +12,7 @@ import numpy as np
 from plang.arrays import Bools, Floats, Ints, Words, distinct, ints, lengths
 from plang.budget import Budget
 from plang.errors import OutOfReach
-from plang.graph.dependencies import find_leader
+from plang.graph.dependencies import find_leader, take_links
 from plang.infer.sampling.blocks import choose_blocks
 from plang.infer.sampling.causes import FIRM
 from plang.infer.sampling.collapse import CollapsedVariables, Limits
@@ -26,7 +26,7 @@ from plang.infer.sampling.lanes import (
     random_fraction,
     reserve,
 )
-from plang.infer.sampling.potentials import Potentials, row_sums, take_links
+from plang.infer.sampling.potentials import Potentials, row_sums
 from plang.infer.sampling.schedule import (
     SweepOrder,
     regrowth_of,

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,6 +24,8 @@ from plang.infer.sampling.walk import Heat, Walk
 _STEP_SECONDS = 1e-4  # apart from the sweep and the scoring
 _FIRST_STEPS = 4
 _LEAST_EVENNESS = 0.3  # the effective share of the draws
+_EVEN_VARIANCE = 1.5  # of log weights that are about so even
+_MOST_GROWTH = 20.0  # of the steps, in one round
 _FAR = 3.0  # standard errors between the two ways
 
 
@@ -37,7 +38,7 @@ class Sketches(NamedTuple):
     def of(cls, walk: Walk, marginals: Floats, floor: float) -> Sketches:
         """From probabilities by [slot, mode], which the first state of each variable lacks."""
         start, states = take_rows(starts(walk.sizes), walk.free)
-        chances = marginals[walk.slots.of_state[states]]
+        chances = np.pad(marginals, [(0, 1), (0, 0)])[walk.slots.of_state[states]]
         chances[start[:-1]] = 0
         chances[start[:-1]] = 1 - np.add.reduceat(chances, start[:-1])
         chances = chances.clip(0) + floor
@@ -99,33 +100,33 @@ def both_ways(
     rng: np.random.Generator,
     budget: Budget,
 ) -> LogZ:
-    """From one sketch and bundles of posterior worlds, with ever more steps. It ends, or raises
-    `OutOfReach`."""
-    steps, mode = _FIRST_STEPS, np.zeros(LANES, dtype=np.int64)
+    """From one sketch and bundles of posterior worlds, half of which go each way, with ever more
+    steps. It ends, or raises `OutOfReach`."""
+    steps, mode, half = _FIRST_STEPS, np.zeros(LANES, dtype=np.int64), len(worlds) // 2
 
-    def run(stages: Floats, shard: tuple[Values, np.random.Generator]) -> Floats:
-        world, own = shard[0].copy(), shard[1]
+    def run(shard: tuple[Values, Floats, np.random.Generator]) -> Floats:
+        world, stages, own = shard[0].copy(), *shard[1:]
         if stages[0] == 0:
             sketches.draw(world, mode, own)
         return annealed(walk, sketches, mode, world, stages, own, budget)
 
-    def way(stages: Floats) -> tuple[LogZ, float]:
-        shards = list(zip(worlds, rng.spawn(len(worlds)), strict=True))
-        return _log_mean(np.concatenate(budget.map(partial(run, stages), shards)))
-
     while True:
         seconds = steps * len(worlds) * step_seconds(walk)
-        budget.check("annealing", 2 * seconds)
+        budget.check("annealing", seconds)
         budget.spend(seconds)
-        there, evenness = way(stages := np.linspace(0, 1, steps + 1))
-        if evenness >= _LEAST_EVENNESS:
-            budget.spend(seconds)
-            back, evenness = way(stages[::-1])
-            gap, noise = there.value + back.value, math.hypot(there.error, back.error)
-            if evenness >= _LEAST_EVENNESS and abs(gap) <= _FAR * noise + 1e-6:
-                error = max(there.error, back.error, abs(gap) / 2)
-                return LogZ(there.value - gap / 2 + walk.log_scale, error)
-        steps *= 4 if evenness < _LEAST_EVENNESS / 4 else 2
+        stages = np.linspace(0, 1, steps + 1)
+        ways = [stages if place < half else stages[::-1] for place in range(len(worlds))]
+        logs = budget.map(run, list(zip(worlds, ways, rng.spawn(len(worlds)), strict=True)))
+        forth = np.concatenate(logs[:half])
+        (there, evenness), (back, back_evenness) = map(_log_mean, (forth, np.hstack(logs[half:])))
+        gap, noise = there.value + back.value, math.hypot(there.error, back.error)
+        if min(evenness, back_evenness) >= _LEAST_EVENNESS and abs(gap) <= _FAR * noise + 1e-6:
+            error = max(there.error, back.error, abs(gap) / 2)
+            return LogZ(there.value - gap / 2 + walk.log_scale, error)
+        # The variance of the log weights falls in proportion to the steps.
+        variance = np.var(forth, where=np.isfinite(forth)) if evenness else _MOST_GROWTH
+        wanted = min(variance / _EVEN_VARIANCE, _MOST_GROWTH)
+        steps = int(steps * max(min(wanted, budget.room / seconds), 0.6 * wanted, 2))
 
 
 def _log_mean(log_weights: Floats) -> tuple[LogZ, float]:

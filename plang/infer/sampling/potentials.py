@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plang.arrays import Bools, Floats, Ints, ints, lengths, owners, starts, take_rows
-from plang.graph.dependencies import Links
+from plang.graph.dependencies import Links, join_links, take_links
 from plang.graph.factor_graph import FactorGraph, Tables
 from plang.graph.problem import Problem
 from plang.kernel import kernel
@@ -107,16 +107,6 @@ def with_evidence(problem: Problem) -> FactorGraph:
 def logarithm(weights: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(weights)
-
-
-def take_links(links: Links, rows: Ints) -> Links:
-    start, items = take_rows(links.start, rows)
-    return Links(start, links.target[items])
-
-
-def join_links(parts: Sequence[Links]) -> Links:
-    start = starts(np.concatenate([lengths(part.start) for part in parts]))
-    return Links(start, np.concatenate([part.target for part in parts]))
 
 
 def row_sums(start: Ints, items: Floats | Ints | Bools) -> Floats:

@@ -30,6 +30,7 @@ from plang.infer.sampling.guided import Guided
 from plang.infer.sampling.metropolis import Metropolis
 from plang.infer.sampling.moves import Clusters, Jumps, Surrogate
 from plang.infer.sampling.tabled import Tabled
+from plang.infer.sampling.tempering import Tempered
 from plang.infer.sampling.walk import Walk
 from plang.infer.sampling.weighing import Weighing
 from plang.infer.sampling.weighting import Weighting
@@ -58,10 +59,11 @@ class _Entrant:
         self.sampler: Sampler | None = None
         self.answered: list[Sampler] = []  # the others to whose sightings it has answered
 
-    def seconds_left(self, sampling: Sampling) -> float:
+    def seconds_left(self, sampling: Sampling, is_any_sound: bool) -> float:
         sampler = self.sampler
         waiting = self.delay + self.handicap * (sampler.outlook if sampler else 0)
-        if sampler and sampler.partial and (~sampler.partial.is_given).mean() <= _NEARLY:
+        some = None if is_any_sound or not sampler else sampler.partial
+        if some and (~some.is_given).mean() <= _NEARLY:
             return waiting / _LOYALTY**2
         if not sampler or not sampler.estimate:
             return waiting
@@ -114,7 +116,8 @@ class Race:
         return not forbids.any() or any(sampler.has_world for sampler in self._samplers)
 
     def take_turn(self) -> None:
-        entrant = min(self._entrants, key=lambda entrant: entrant.seconds_left(self._sampling))
+        is_any_sound = any(sampler.estimate for sampler in self._samplers)
+        entrant = min(self._entrants, key=lambda e: e.seconds_left(self._sampling, is_any_sound))
         before = self.spent
         try:
             if sampler := entrant.sampler:
@@ -289,6 +292,7 @@ def _entrants(
     singly = cache(lambda: Gibbs(tabled(), _SINGLY, budget))
     yield _Entrant(chains(lambda: Jumps(tabled(), _SINGLY, budget)), start + 10 * unit, 1)
     yield _Entrant(chains(lambda: Surrogate(tabled(), _SINGLY, budget)), start + 13 * unit, 1)
+    yield _Entrant(chains(lambda: Tempered(conjoined(), _SINGLY, budget)), start + 14 * unit, 0.4)
     yield _Entrant(weighing(singly), start + 16 * unit, 1)
 
     def inlined() -> Gibbs:

@@ -13,17 +13,10 @@ import numpy as np
 
 from plang.arrays import Bools, Floats, Ints, group_by, ints, lengths, owners, ragged, starts
 from plang.budget import Budget
-from plang.graph.dependencies import Links
+from plang.graph.dependencies import Links, join_links, take_links
 from plang.infer.sampling.blocks import Block
 from plang.infer.sampling.collapse import CollapsedModel
-from plang.infer.sampling.potentials import (
-    align,
-    entry_counts,
-    join_links,
-    row_sums,
-    take_links,
-    with_last,
-)
+from plang.infer.sampling.potentials import align, entry_counts, row_sums, with_last
 
 # Rows of `Scratch.rows` with a fixed use. The weights of one variable's states follow them.
 HIGHEST, TOTAL, SHARE, WEIGHTS = range(4)

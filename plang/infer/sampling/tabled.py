@@ -13,7 +13,7 @@ import numpy as np
 
 from plang.arrays import Bools, Ints, Words, distinct, lengths, owners, starts, take_rows
 from plang.budget import Budget
-from plang.graph.dependencies import Links
+from plang.graph.dependencies import Links, take_links
 from plang.graph.edit import relevant, subgraph
 from plang.graph.factor_graph import FactorGraph
 from plang.graph.to_tables import tabulate
@@ -22,7 +22,6 @@ from plang.infer.sampling.potentials import (
     entry_counts,
     row_sums,
     strides_of,
-    take_links,
     unions,
     with_only,
     with_potentials,

@@ -24,7 +24,8 @@ from plang.syntax.terms import Indicator, Struct, Term, indicator, is_ground
 from plang.tasks.check.outline import Outline
 from plang.tasks.check.slips import slips
 from plang.theory.formulas import no_truth_value
-from plang.theory.program import ProgramText, as_program
+from plang.theory.program import as_program
+from plang.theory.text import ProgramText
 from plang.theory.theory import Theory
 
 MOST_FINDINGS = 100

@@ -30,6 +30,7 @@ from plang.syntax.program import Clause, Facts, Statement
 from plang.syntax.terms import Struct, Term
 from plang.tasks.learning.parameters import Parameters
 from plang.theory.columns import UNOBSERVED, ModelTable, Seen
+from plang.theory.declarations import observations
 from plang.theory.formulas import Observation
 from plang.theory.job import Job
 from plang.theory.theory import Theory
@@ -125,7 +126,7 @@ class Examples:
             return None
         true = float(value == ("true",))
         try:
-            return self._named(theory.observations(args[0], true, 1 - true, None))
+            return self._named(observations(theory.grounder, args[0], true, 1 - true, None))
         except PlangError:  # it is met again, with its place, when the example runs as a program
             return None
 

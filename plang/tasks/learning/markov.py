@@ -30,7 +30,8 @@ from plang.tasks.learning.pseudo import Changer, Changes, Ties, complete_world
 from plang.tasks.learning.rewriting import edited_source
 from plang.theory.formulas import Observation
 from plang.theory.job import Job
-from plang.theory.program import ProgramText, ProgramTheory
+from plang.theory.program import ProgramTheory
+from plang.theory.text import ProgramText
 
 _MOST_WEIGHTS = 1_000_000
 _DIGITS = 6
@@ -60,7 +61,7 @@ class LearnableMarkov:
             theory.read(text)
         declared = markov.network.declarations
         self._queried = markov.queried(queries) or {
-            n for n in declared if not declared[n].is_starred
+            n for n in markov.network.predicates if not declared[n].is_starred
         }
         self._job, self._theory = job, theory
         self._sources = _with_units(theory.text.sources, markov.network, self._queried)

@@ -14,6 +14,7 @@ from plang.errors import PlangError, Source, Span
 from plang.graph.build import Built
 from plang.graph.factor_graph import FactorGraph
 from plang.ground.arithmetic import evaluate_float
+from plang.ground.clauses.weights import starting_values
 from plang.ground.program import GroundProgram
 from plang.syntax import show
 from plang.syntax.program import Clause, SoftFormula, Statement, is_learnable
@@ -24,7 +25,8 @@ from plang.tasks.learning.rewriting import Instance, rewritten, with_consulted
 from plang.theory.columns import Seen
 from plang.theory.grounded import GroundedProgram
 from plang.theory.job import Job
-from plang.theory.program import ProgramText, ProgramTheory, as_program
+from plang.theory.program import ProgramTheory, as_program
+from plang.theory.text import ProgramText
 from plang.theory.theory import Theory
 
 _DIGITS, _WEIGHT_DECIMALS = 12, 5
@@ -73,11 +75,12 @@ class _Site:
         for mark, initial in zip(self.marks, given, strict=True):
             if initial is not None and not 0 <= initial <= 1:
                 raise PlangError(f"a probability cannot start at {initial:g}", mark.span)
+        none, *shares = starting_values(given, self.room, not self.is_disjunction)
         if not self.is_disjunction:
-            return [0.5, 0.5] if given[0] is None else [1 - given[0], given[0]]
-        left = self.room - sum(initial or 0 for initial in given)
-        each = left / given.count(None) if left > 0 and None in given else 1 / len(given)
-        shares = [each if initial is None else initial for initial in given]
+            return [none, *shares]
+        # EM never leaves 0, so only a written start may be that.
+        pairs = zip(shares, given, strict=True)
+        shares = [share or (start is None) / len(given) for share, start in pairs]
         return [share / sum(shares) if any(shares) else 1 / len(shares) for share in shares]
 
     def numbers(self, shares: list[float]) -> list[Decimal]:

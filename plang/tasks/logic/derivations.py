@@ -40,7 +40,7 @@ class Search:
     ) -> None:
         self._rules = rules
         self._chance_of_entry = chance_of_entry
-        self._costs = {handle: _cost(chance) for handle, chance in chance_of_denial.items()}
+        self._costs = {handle: cost_of(chance) for handle, chance in chance_of_denial.items()}
         self._work_left = _MOST_RULES_WEIGHED + sum(map(len, rules.values()))
         self.is_exhausted = False  # whether every proof has been given
         self._settle_costs()
@@ -65,7 +65,7 @@ class Search:
         self.is_exhausted = not frontier
 
     def _entry_cost(self, entry: int) -> float:
-        return 0.0 if entry == NONE else _cost(self._chance_of_entry(entry))
+        return 0.0 if entry == NONE else cost_of(self._chance_of_entry(entry))
 
     def _settle_costs(self) -> None:
         rules = [rule for own in self._rules.values() for rule in own]
@@ -136,5 +136,5 @@ class Search:
         return sorted((option for option in options if option[0] < math.inf), key=lambda o: o[0])
 
 
-def _cost(chance: float) -> float:
+def cost_of(chance: float) -> float:
     return max(0.0, -math.log(chance)) if chance > 0 else math.inf

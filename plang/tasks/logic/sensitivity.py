@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plang.arrays import Floats, Ints, ints, lengths, owners, starts, take_rows
+from plang.arrays import Bools, Floats, Ints, ints, lengths, owners, starts, take_rows
 from plang.budget import Budget
 from plang.errors import Untrustworthy
 from plang.graph.problem import Problem
@@ -16,7 +16,8 @@ from plang.infer.plan import Numbers, Operation, Question
 from plang.infer.planner import plan_exact
 from plang.tasks.logic.derivations import Derivation
 
-_ROUNDING = 1e-13
+_ROUNDING, _NOISE, _ROUGH = 1e-13, 1e-12, 1e-7
+_SECONDS_FOR_EXTREMES = 0.1
 _NEARLY_IMPOSSIBLE = 1e-100
 _MOST_BATCHED_ENTRIES = 1 << 24
 
@@ -36,7 +37,8 @@ class Sensitivity:
             question = Question(observed=observed, ruled_out=(problem.likelihood == 0).nonzero()[0])
         self._states = self._graph.states_of(observed)
         self.plan = plan_exact(self._graph, question._replace(needs=Operation.DERIVATIVES), budget)
-        budget.check("explaining the answer", self.plan.seconds)
+        self.seconds = self.plan.seconds  # for the chance of one more proof
+        budget.check("explaining the answer", self.seconds)
 
     def _numbers(self, likelihoods: Sequence[Floats]) -> Numbers:
         return Numbers(
@@ -97,9 +99,58 @@ class Sensitivity:
 
     def posterior_of_entries(self) -> Floats:
         """Per entry: the probability, given the evidence, that its row comes out that way."""
-        values, derivatives = self._graph.values, self._backward[1][2]
-        ratio = derivatives - self._row_sums(values * derivatives) + 1
-        return values * ratio.clip(_ROUNDING)
+        return self._graph.values * self._gains(2).clip(_ROUNDING)
+
+    def _gains(self, row: int) -> Floats:
+        """Per entry: the factor by which Z grows if it is made certain."""
+        derivatives = self._backward[1][row]
+        return derivatives - self._row_sums(self._graph.values * derivatives) + 1
+
+    def is_known(self, entries: Ints) -> Bools:
+        """Whether the goal's dependence on each can be told from noise."""
+        return np.ones(len(entries), dtype=np.bool_)
+
+    def extremes(self, entries: Ints) -> tuple[Floats, Floats]:
+        """The goal's probability, as a multiple of what it is, if each entry of a choice were
+        certain, and if it were impossible. NaN where the evidence would then be impossible."""
+        start, others = take_rows(self.row_start, owners(self.row_start)[entries])
+        share = (self._graph.values[others] + 1e-300) * (others != entries.repeat(lengths(start)))
+        share /= np.bincount(owners(start), share, len(entries)).clip(1e-300)[owners(start)]
+        gains = self._gains(0).clip(0), self._gains(2)
+        rests = [np.bincount(owners(start), share * own[others], len(entries)) for own in gains]
+        always, never = (
+            np.divide(holds, whole, out=np.full(len(entries), np.nan), where=whole > _NOISE)
+            for holds, whole in ([own[entries] for own in gains], rests)
+        )
+        least = self._least_known(entries)
+        for side, is_certain in ((never, False), (always, True)):
+            is_rough = side < least
+            side[is_rough] = self._in_extreme(entries[is_rough], side[is_rough], is_certain)
+        return always, never
+
+    def _least_known(self, entries: Ints) -> Floats:
+        """Per entry: the size below which an extreme, being a difference, has lost its digits."""
+        return np.full(len(entries), _ROUGH)
+
+    def _changed(self, entry: int, is_certain: bool) -> Floats:
+        """The values, with one entry made certain or impossible."""
+        values, row = self._graph.values.copy(), self.row_start.searchsorted(entry, "right")
+        own = slice(*self.row_start[row - 1 : row + 1])
+        values[own] = 0 if is_certain else values[own] + 1e-300 * (values[entry] == 1)
+        values[entry] = is_certain
+        values[own] /= values[own].sum()
+        return values
+
+    def _in_extreme(self, entries: Ints, rough: Floats, is_certain: bool) -> Floats:
+        """Each on its own, as far as that is quick."""
+        found, log_z = rough * (rough > _NOISE), self._backward[0]
+        likelihood = self._numbers([self._with_goal(self._problem)[0], self._problem.likelihood])[1]
+        affordable = int(_SECONDS_FOR_EXTREMES / (2 * self.seconds + 3e-4))
+        for place, entry in enumerate(entries[:affordable].tolist()):
+            numbers = Numbers(self._changed(entry, is_certain)[None], likelihood)
+            holds, whole = self.plan.marginals(numbers, self._budget)[0]
+            found[place] = math.exp(holds - whole - log_z[0] + log_z[2])
+        return found
 
     def without_each_observation(self) -> Floats:
         """Per observed variable: the goal's probability had it not been observed.

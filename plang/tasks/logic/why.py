@@ -1,127 +1,144 @@
-"""Why a goal has its probability: proofs, the observations that moved it, and its derivatives."""
+"""Why a goal has its probability: its proofs, what moved it, and what it depends on."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property, partial
-from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from itertools import compress, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from plang.arrays import Floats, ints
+from plang.budget import Budget
 from plang.errors import PlangError
-from plang.formats.layout import aligned, figure, first_few, probability_of
+from plang.formats.layout import first_few
+from plang.graph.dependencies import is_cyclic
 from plang.graph.problem import Problem
-from plang.ground.clauses.loading import in_library
-from plang.ground.program import NONE, TRUE
+from plang.ground.program import NONE
+from plang.infer.engines import is_program
+from plang.infer.solver import Strategy, exact_or_else
 from plang.syntax.terms import Term
-from plang.tasks.logic.derivations import Derivation, Search
+from plang.tasks.logic.derivations import Derivation
+from plang.tasks.logic.explanation import Explanation, Proof
+from plang.tasks.logic.importance import importance
+from plang.tasks.logic.minimal import MinimalProofs
 from plang.tasks.logic.sensitivity import Sensitivity
-from plang.tasks.logic.steps import Step, deeper, place, tree
+from plang.tasks.logic.trees import Trees
 from plang.theory.formulas import Event
 from plang.theory.job import Job
-from plang.theory.rules import GroundRule, Rules, numbered, rules_under
-
-if TYPE_CHECKING:
-    from plang.tasks.logic.clauses import Clauses
+from plang.theory.rules import GroundRule, RuleParameter, Rules, numbered, rules_under
 
 _MOST_SPARE_CANDIDATES = 40
-_SECONDS_FOR_CANDIDATES, _SECONDS_FOR_WITHDRAWING = 0.3, 10.0
-_MOST_RANKED = 10
+_SECONDS_FOR_CANDIDATES, _SECONDS_FOR_WITHDRAWING, _SECONDS_FOR_COUNTING = 0.3, 10.0, 10.0
 
 
-class Proof(NamedTuple):
-    probability: float  # that all its assumptions hold, given the evidence
-    steps: list[Step]
-
-
-class Explanation(NamedTuple):
-    """`influences` and `gradients` start with the largest."""
-
-    goal: str
-    probability: float
-    evidence: list[str]
-    proofs: list[Proof]
-    complete: bool  # whether those are all its proofs
-    proven_likeliest: bool  # whether no other proof can be likelier than those
-    failures: list[Step]  # where the goal cannot hold
-    influences: dict[str, float] | None  # by observation: the goal's probability without it
-    gradients: dict[str, float]  # by ground fact or rule
-
-    def json(self) -> dict[str, Any]:
-        proofs = [
-            {"probability": probability, "steps": [step._asdict() for step in steps]}
-            for probability, steps in self.proofs
-        ]
-        return self._asdict() | {"proofs": proofs, "failures": [s._asdict() for s in self.failures]}
-
-    def text(self) -> str:
-        lines = [f"{probability_of([self.goal], self.evidence)} = {figure(self.probability)}"]
-        total = f" of {len(self.proofs)}" if self.complete else ""
-        given = " given the evidence" * bool(self.evidence)
-        for number, (probability, steps) in enumerate(self.proofs, 1):
-            lines += ["", f"Proof {number}{total}, with probability {figure(probability)}{given}:"]
-            lines += tree(steps)
-        if not self.proven_likeliest:
-            lines += ["", "There are too many proofs to weigh, so these may not be the likeliest."]
-        if self.probability and self.complete and not self.proofs:
-            lines += ["", "An undirected network has no rules, and so no proofs."]
-        if self.failures:
-            lines += ["", "It has no proof:", *tree(self.failures)]
-        if self.influences is None:
-            lines += ["", "Leaving observations out is beyond the reach of exact inference."]
-        elif self.influences:
-            rows = [
-                [name, f"{self.probability - without:+.6g}", f"from {figure(without)} without it"]
-                for name, without in self.influences.items()
-                if without != self.probability
-            ]
-            lines += _ranking("How far each observation moved it:", rows) if rows else []
-        if moving := [[name, f"{slope:+.6g}"] for name, slope in self.gradients.items() if slope]:
-            lines += _ranking("Its derivative by the probability of:", moving)
-        return "\n".join(lines)
-
-
-def _ranking(title: str, rows: list[list[str]]) -> list[str]:
-    more = len(rows) - _MOST_RANKED
-    rest = [f"  ... and {more:,} more, which --json has"] * (more > 0)
-    return ["", title, *aligned(rows[:_MOST_RANKED], "  "), *rest]
+class _Listing(NamedTuple):
+    proofs: list[tuple[float, Derivation]]
+    total: int | None
+    most: int | None
+    is_ranked: bool  # whether no other proof can be likelier
 
 
 def why(job: Job, goal: str, proofs: int = 3) -> Explanation:
     if not (isinstance(proofs, int) and proofs >= 0):
         raise PlangError(f"the number of proofs is a whole number from 0 up, not {proofs}")
-    job.strategy = job.strategy.exact
     term = job.theory.read(goal, "<goal>")
-    event = _one_event(job, term, goal)
-    grounded = job.grounded()
-    rules = grounded.rules()
-    under = rules_under(rules, [event.handle])
-    bodies = [(event.handle,), *(rule.body for own in under.values() for rule in own)]
-    denied = sorted({handle for body in bodies for handle in body if handle & 1})
-    probability, *chances = job.solve([event.handle, *denied]).probabilities.tolist()
-    denials = dict(zip(denied, chances, strict=True))
+    own = _Explaining(job, term, _one_event(job, term, goal), proofs)
+    may_estimate = job.strategy.method == "auto" and own.is_program
+    strategy, job.strategy = job.strategy, job.strategy.exact
+    budget = job.budget
+    if not may_estimate:
+        return own.exactly(budget)
+    return exact_or_else(own.exactly, partial(own.estimated, strategy, budget), strategy, budget)
 
-    problem = job.problem([event.handle])
-    sensitivity, influences = _withdraw_observations(job, problem, probability)
-    search = Search(under, sensitivity.posterior_of_entries().item, denials)
-    likeliest = _likeliest(job, search, sensitivity, event.handle, proofs) if probability else []
-    trees = Trees(job, rules, denials)
-    under |= rules_under(rules, grounded.weighing([seen.handle for seen in job.observations]))
-    # A `subquery` has made a constant of some probabilities, which leaves them no derivative.
-    varied = [r for own in under.values() for r in own if not grounded.is_consulted(r.entry)]
-    return Explanation(
-        event.name,
-        probability,
-        job.evidence(),
-        [Proof(p, trees.proof(term, event.handle, found)) for p, found in likeliest[:proofs]],
-        not probability or (search.is_exhausted and len(likeliest) <= proofs),
-        search.is_exhausted or all(p >= probability * (1 - 1e-12) for p, _ in likeliest[:proofs]),
-        [] if probability else trees.failure(term),
-        influences,
-        _gradients(rules, varied, sensitivity),
-    )
+
+class _Explaining:
+    def __init__(self, job: Job, term: Term, event: Event, count: int) -> None:
+        self._job, self._term, self._event, self._count = job, term, event, count
+        self._rules = job.grounded().rules()
+        self._under = rules_under(self._rules, [event.handle])
+        bodies = [(event.handle,), *(rule.body for own in self._under.values() for rule in own)]
+        self._denied = sorted({handle for body in bodies for handle in body if handle & 1})
+        self._problem = job.problem([event.handle])
+        self.is_program = self._rules.has_clauses and is_program(self._problem.graph)
+
+    def exactly(self, budget: Budget) -> Explanation:
+        job = self._job
+        job.budget = budget
+        probability, *chances = job.solve(
+            [self._event.handle, *self._denied]
+        ).probabilities.tolist()
+        sensitivity, influences = _withdraw_observations(job, self._problem, probability)
+        return self._explained(probability, chances, sensitivity, influences)
+
+    def estimated(self, strategy: Strategy, budget: Budget) -> Explanation:
+        from plang.tasks.logic.estimated import Estimated
+
+        job = self._job
+        job.budget, job.strategy = budget, strategy._replace(method="sample")
+        chances = job.solve(self._denied).probabilities.clip(1e-9).tolist() if self._denied else []
+        own = Estimated(self._problem, strategy.seed, budget)
+        found = self._explained(own.probability, chances, own, None if job.observations else {})
+        return found._replace(exact=False, standard_error=own.error, bounds=own.bounds)
+
+    def _explained(
+        self,
+        probability: float,
+        chances: list[float],
+        sensitivity: Sensitivity,
+        influences: dict[str, float] | None,
+    ) -> Explanation:
+        job, rules, (name, handle) = self._job, self._rules, self._event
+        denials, grounded = dict(zip(self._denied, chances, strict=True)), job.grounded()
+        listing = self._listing(sensitivity, denials) if probability else _Listing([], 0, 0, True)
+        likeliest, trees = listing.proofs[: self._count], Trees(job, rules, denials)
+        weighing = rules_under(rules, grounded.weighing([seen.handle for seen in job.observations]))
+        # A `subquery` has made a constant of some probabilities, which leaves them no derivative.
+        every = (rule for own in (self._under | weighing).values() for rule in own)
+        parameters = _parameters(rules, [r for r in every if not grounded.is_consulted(r.entry)])
+        is_known = sensitivity.is_known(ints([own.entry for own in parameters])).tolist()
+        parameters = list(compress(parameters, is_known))
+        return Explanation(
+            name,
+            probability,
+            job.evidence(),
+            [Proof(p, trees.proof(self._term, handle, found)) for p, found in likeliest],
+            listing.total is not None and listing.total <= self._count,
+            listing.is_ranked or all(p >= probability * (1 - 1e-12) for p, _ in likeliest),
+            [] if probability else trees.failure(self._term),
+            influences,
+            _gradients(parameters, sensitivity),
+            listing.total,
+            listing.most,
+            importance(parameters, probability, sensitivity) if rules.has_clauses else {},
+        )
+
+    def _listing(self, sensitivity: Sensitivity, denials: dict[int, float]) -> _Listing:
+        """Chances only estimate, so spare candidates are weighed too, as far as that is cheap."""
+        job, handle, budget = self._job, self._event.handle, self._job.budget
+        minimal = MinimalProofs(
+            self._under, handle, sensitivity.posterior_of_entries().item, denials
+        )
+        affordable = int(_SECONDS_FOR_CANDIDATES / (sensitivity.seconds + 1e-4))
+        wanted = self._count + 1 + min(affordable, _MOST_SPARE_CANDIDATES)
+        found, most = list(islice(minimal.searched(budget), wanted)), None
+        is_plain = not (denials or job.observations) and self._problem.graph.is_normalised
+        # Through recursion, counting is too dear for what may be only a bound.
+        is_countable = is_plain or not is_cyclic(self._problem.graph)
+        if not minimal.is_exhausted and self._rules.has_clauses and is_countable:
+            allowed = min(_SECONDS_FOR_COUNTING, budget.room / 2)
+            if compiled := budget.quietly().attempt(minimal.compiled, allowed):
+                most, best = compiled[0], islice(compiled[1], self._count if is_plain else wanted)
+                found = list(
+                    {own[1:]: own for own in (*best, *(() if is_plain else found))}.values()
+                )
+        literals = job.grounded().literals
+        chances = sensitivity.chances(found, [literals(list(d.denied)) for d in found])
+        possible = [pair for pair in zip(chances.tolist(), found, strict=True) if pair[0]]
+        possible.sort(key=lambda pair: -float(f"{pair[0]:.10g}"))
+        if minimal.is_exhausted or (most is not None and most <= wanted and not is_plain):
+            return _Listing(possible, len(possible), len(possible), True)
+        return _Listing(possible, most if is_plain else None, most, is_plain and most is not None)
 
 
 def _one_event(job: Job, term: Term, text: str) -> Event:
@@ -158,89 +175,16 @@ def _withdraw_observations(
     return sensitivity, dict(sorted(pairs, key=lambda pair: -abs(pair[1] - probability)))
 
 
-def _likeliest(
-    job: Job, search: Search, sensitivity: Sensitivity, goal: int, count: int
-) -> list[tuple[float, Derivation]]:
-    """The search only estimates, so spare candidates are weighed too, as far as that is cheap."""
-    affordable = int(_SECONDS_FOR_CANDIDATES / (sensitivity.plan.seconds + 1e-4))
-    found = list(
-        islice(search.derivations(goal), count + 1 + min(affordable, _MOST_SPARE_CANDIDATES))
-    )
-    literals = job.grounded().literals
-    chances = sensitivity.chances(found, [literals(list(d.denied)) for d in found])
-    possible = [pair for pair in zip(chances.tolist(), found, strict=True) if pair[0]]
-    return sorted(possible, key=lambda pair: -float(f"{pair[0]:.10g}"))
-
-
-def _gradients(rules: Rules, every: list[GroundRule], sensitivity: Sensitivity) -> dict[str, float]:
+def _parameters(rules: Rules, every: list[GroundRule]) -> list[RuleParameter]:
     """Ground rules that read the same, as their certain goals are gone, are numbered."""
     weighted = {rule.entry: rule for rule in reversed(every) if rule.entry != NONE}
     parameters = [rules.parameter(weighted[entry]) for entry in sorted(weighted)]
+    names = numbered(parameter.name for parameter in parameters)
+    return [own._replace(name=name) for own, name in zip(parameters, names, strict=True)]
+
+
+def _gradients(parameters: list[RuleParameter], sensitivity: Sensitivity) -> dict[str, float]:
     entries, complements = ints([parameter[1:] for parameter in parameters]).reshape(-1, 2).T
     slopes = sensitivity.slopes(entries, complements).tolist()
-    gradients = zip(numbered(parameter.name for parameter in parameters), slopes, strict=True)
+    gradients = zip((parameter.name for parameter in parameters), slopes, strict=True)
     return dict(sorted(gradients, key=lambda pair: -float(f"{abs(pair[1]):.10g}")))
-
-
-class Trees:
-    """`denials` has the probability of each negated goal."""
-
-    def __init__(self, job: Job, rules: Rules, denials: Mapping[int, float]) -> None:
-        self._job, self._rules, self._denials = job, rules, denials
-        self._values = job.grounded().graph.values
-
-    @cached_property
-    def _clauses(self) -> Clauses:
-        from plang.tasks.logic.clauses import Clauses
-
-        return Clauses(self._job.theory)
-
-    def proof(self, goal: Term, handle: int, derivation: Derivation) -> list[Step]:
-        """Of a library's inner steps, only the weighted ones are shown."""
-        if self._rules.has_clauses and handle == TRUE:
-            return self._clauses.certain(goal) or []
-        steps: list[Step] = []
-        pending: list[tuple[int, bool, int | list[Step]]] = [(0, False, handle)]
-        shown = set()
-        while pending:
-            depth, is_inner, item = pending.pop()
-            if isinstance(item, list):
-                steps += deeper(item, depth)
-            elif item & 1:
-                steps.append(Step(depth, self._rules.name(item), self._denials[item]))
-            elif item in shown:
-                steps.append(Step(depth, self._rules.name(item), note="as above"))
-            else:
-                rule = derivation.rule[item]
-                is_library = is_inner if rule.span is None else in_library(rule.span)
-                if rule.entry != NONE or (
-                    self._rules.own_name(item) and not (is_inner and is_library)
-                ):
-                    shown.add(item)
-                    chance = None if rule.entry == NONE else float(self._values[rule.entry])
-                    steps.append(Step(depth, self._rules.name(item), chance, place(rule.span)))
-                    depth += 1
-                pending += ((depth, is_library, part) for part in reversed(self._body(rule)))
-        return steps
-
-    def _body(self, rule: GroundRule) -> list[int | list[Step]]:
-        """Its handles, among the proofs of its certain goals if those can be told."""
-        if rule.span is None:
-            return list(rule.body)
-        head, *terms = map(self._rules.term, (rule.head, *rule.body))
-        goals = None if head is None else self._clauses.body(head, rule.span, terms)
-        if goals is None:
-            return list(rule.body)
-        handle_of = dict(zip(terms, rule.body, strict=True))
-        known = [handle_of.get(goal) or self._clauses.certain(goal) or [] for goal in goals]
-        return [*known, *(h for h, goal in zip(rule.body, terms, strict=True) if goal is None)]
-
-    def failure(self, goal: Term) -> list[Step]:
-        return self._clauses.failure(goal, self._possible) if self._rules.has_clauses else []
-
-    def _possible(self, formulas: list[Term]) -> list[Term]:
-        events = [
-            (formula, e.handle) for formula in formulas for e in self._job.theory.events(formula)
-        ]
-        chances = self._job.solve([handle for _, handle in events]).probabilities if events else ()
-        return [formula for (formula, _), chance in zip(events, chances, strict=True) if chance]

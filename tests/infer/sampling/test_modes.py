@@ -22,6 +22,7 @@ from plang.infer.sampling.metropolis import Metropolis
 from plang.infer.sampling.moves import Jumps, Surrogate
 from plang.infer.sampling.potentials import with_evidence, with_potentials
 from plang.infer.sampling.tabled import Tabled
+from plang.infer.sampling.tempering import Tempered
 from plang.infer.sampling.walk import Heat
 from plang.infer.sampling.weighing import Weighing
 from workloads import hidden_modes
@@ -173,7 +174,7 @@ def hub_question(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", [Jumps, Surrogate])
+@pytest.mark.parametrize("kind", [Jumps, Surrogate, Tempered])
 def test_the_moves_between_modes_keep_the_posterior(kind, seed):
     tabled, truth = hub_question(seed)
     walk = kind(tabled, UNCOLLAPSED, Budget())

@@ -19,6 +19,7 @@ from plang.infer.sampling.metropolis import Metropolis
 from plang.infer.sampling.moves import Clusters
 from plang.infer.sampling.potentials import with_evidence, with_potentials
 from plang.infer.sampling.tabled import Tabled
+from plang.infer.sampling.tempering import Tempered
 from plang.infer.sampling.walk import Heat
 from plang.infer.sampling.weighting import Weighting
 from plang.kernel import forced_tier
@@ -40,6 +41,14 @@ def test_weighting(seed):
 def test_gibbs(seed, limits):
     problem, truth, _ = random_question(seed, cycles=False)
     walk = Gibbs(Tabled.of(with_evidence(problem), problem.asked, Budget()), limits, Budget())
+    assert_covers(settle(Chains(walk, Sampling(), np.random.default_rng(seed))), truth)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tempering(seed):
+    problem, truth, _ = random_question(seed, cycles=False)
+    tabled = Tabled.of(with_evidence(problem), problem.asked, Budget())
+    walk = Tempered(tabled, Limits(0, 0, 0), Budget())
     assert_covers(settle(Chains(walk, Sampling(), np.random.default_rng(seed))), truth)
 
 

@@ -1,4 +1,7 @@
-"""Running what was compiled. Evidence on a choice only changes that choice's distribution."""
+"""A plan for rules over independent choices, whose circuit passes over choices that do not matter.
+
+Evidence on a choice only changes that choice's distribution.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +12,11 @@ import numpy as np
 from plang.arrays import Floats, Ints, lengths
 from plang.budget import Budget
 from plang.graph.factor_graph import FactorGraph
-from plang.infer.circuit import Circuit
+from plang.infer.circuit.circuit import Circuit
 from plang.infer.circuit.passes import logarithm, ratio
-from plang.infer.dtree.lineages import Lineages
 from plang.infer.plan import Numbers, Plan, Question
 
 REST = -1  # in place of a numerator: what the other state of the same gate leaves
-_SECONDS_PER_LINEAGE = 3e-7
 
 
 class Quotients(NamedTuple):
@@ -33,12 +34,10 @@ class Absorbed(NamedTuple):
     log_scale: Floats  # per row: the part of log Z that the circuit no longer has
 
 
-class DTreePlan(Plan):
+class QuotientPlan(Plan):
     """The circuit's root is the weight of the evidence on gates, and its backward pass gives the
     marginals of the choices under those. `quotients` are for the joint values of the kept
-    variables if there are any, and otherwise for the states of the `compiled` gates."""
-
-    method = "d-tree"
+    variables if there are any, and otherwise for the states of the `compiled` variables."""
 
     def __init__(
         self,
@@ -47,30 +46,29 @@ class DTreePlan(Plan):
         circuit: Circuit,
         quotients: Quotients,
         compiled: Ints,
-        lineages: Lineages,
     ) -> None:
         self._graph = graph
         self._question = question
         self._circuit = circuit
         self._quotients = quotients
         self._compiled = compiled
-        self._lineages = lineages
         self._entry_state = graph.states_of(graph.tables.scope)
-        self.seconds = circuit.seconds + _SECONDS_PER_LINEAGE * len(lineages.gates)
+        self.method, self.seconds = circuit.method, circuit.seconds
 
     def marginals(self, numbers: Numbers, budget: Budget) -> tuple[Floats, Floats]:
         graph, absorbed = self._graph, self._absorb(numbers)
-        by_state = np.zeros((numbers.rows, len(graph.state_owner)))
-        by_state[:, self._entry_state] = absorbed.numbers.values
-        if len(small := graph.states_of(self._lineages.gates)):
-            by_state[:, small] = [
-                self._lineages.marginals(v, budget) for v in absorbed.numbers.values
-            ]
+        by_state = self._apart(absorbed.numbers.values, budget)
         log_z, by_state[:, graph.states_of(self._compiled)] = self._divide(absorbed, budget)
         if len(watched := graph.states_of(self._circuit.question.asked)):
             by_state[:, watched] = self._circuit.marginals(absorbed.numbers, budget)[1]
         by_state[log_z == -np.inf] = 0
         return log_z, by_state[:, graph.states_of(self._question.asked)]
+
+    def _apart(self, values: Floats, budget: Budget) -> Floats:
+        """By [row, state]: the probabilities that need no circuit."""
+        by_state = np.zeros((len(values), len(self._graph.state_owner)))
+        by_state[:, self._entry_state] = values
+        return by_state
 
     def joint(self, numbers: Numbers, budget: Budget) -> tuple[float, Floats]:
         log_z, table = self._divide(self._absorb(numbers), budget)

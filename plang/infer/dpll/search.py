@@ -1,0 +1,202 @@
+"""The exhaustive search, with its recursion held in frames.
+
+The solver's phases are always a model of the components that wait. The first branch follows them,
+and the second is tested before it is entered. So no component is ever unsatisfiable, which is what
+makes it sound to keep learned clauses and cached components together (Lagniez and Marquis 2017).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plang.arrays import Floats, Indices, Ints
+from plang.infer.circuit import ONE, ZERO
+from plang.infer.dpll.cdcl import (
+    LEVEL,
+    NONE,
+    STEPS,
+    TRAIL,
+    UNKNOWN,
+    UNSATISFIABLE,
+    Solver,
+    can_learn,
+    decide,
+    propagate,
+    solve,
+    undo,
+)
+from plang.infer.dpll.components import (
+    CHECK,
+    CLAUSES,
+    CLAUSES_END,
+    HASH,
+    VARIABLES,
+    VARIABLES_END,
+    Components,
+    arrange,
+    find_parts,
+)
+from plang.kernel import inlined_kernel
+
+# A frame: its component, the next and the end of those that its branch leaves, its decision, how
+# far it is, and the nodes of its first branch and of the present one so far.
+OWN, NEXT, END, DECISION, STAGE, FIRST, PRODUCT = range(7)
+NEW, IN_FIRST, UNSPLIT, UNTESTED, IN_SECOND = range(5)
+NODES, TERMS, CACHED, RESULT = range(4)  # the places of `Trace.state`
+
+
+class Trace(NamedTuple):
+    weight: Indices  # per literal: a node of the circuit
+    total: Indices  # per variable: the sum of its weights
+    rank: Floats  # per variable: its score for branching, before its uses and its conflicts
+    frames: Ints  # one for each level
+    waiting: Ints  # a stack of components
+    cache: Ints  # rows of a hash, its check, and a node; open addressing
+    products: Indices  # rows of two nodes and their product; the latest of each hash
+    terms: Indices  # of the circuit: a row of targets, and two of factors
+    state: Ints
+
+
+@inlined_kernel
+def advance(solver: Solver, components: Components, trace: Trace, most_steps: int) -> None:
+    """Go on until the steps, the terms or the cache are used up, or there is a result."""
+    frames, state = trace.frames, trace.state
+    while solver.state[STEPS] < most_steps and state[RESULT] == NONE:
+        if not (has_room(trace) and can_learn(solver)):
+            return
+        frame, conflict = frames[solver.state[LEVEL]], NONE
+        if frame[STAGE] == UNSPLIT or frame[STAGE] == NEW:
+            conflict = propagate(solver)
+            if conflict == NONE:
+                _split(solver, components, trace, frame)
+            frame[STAGE] += 1
+        if frame[STAGE] == UNTESTED:
+            first, end = trace.waiting[frame[OWN], VARIABLES], trace.waiting[frame[OWN], VARIABLES]
+            if frame[NEXT] < frame[END]:
+                end = trace.waiting[frame[END] - 1, VARIABLES_END]
+            outcome = solve(solver, components.variables[first:end], conflict, most_steps)
+            if outcome == UNSATISFIABLE:
+                frame[PRODUCT], frame[END] = ZERO, frame[NEXT]
+            frame[STAGE] += outcome != UNKNOWN
+        elif frame[NEXT] < frame[END]:
+            _enter(solver, components, trace, frame)
+        elif solver.state[LEVEL] == 0:
+            state[RESULT] = frame[PRODUCT]
+        else:
+            _leave_branch(solver, trace, frame)
+
+
+def has_room(trace: Trace) -> bool:
+    is_full = 3 * trace.state[CACHED] > 2 * len(trace.cache)
+    return not is_full and trace.state[TERMS] + len(trace.weight) + 8 < trace.terms.shape[1]
+
+
+def _enter(solver: Solver, components: Components, trace: Trace, parent: Ints) -> None:
+    """Decide the best variable of the next component: VSADS (Sang, Beame and Kautz 2005)."""
+    own, best, chosen = trace.waiting[parent[NEXT]], -1.0, 0
+    for variable in components.variables[own[VARIABLES] : own[VARIABLES_END]]:
+        score = trace.rank[variable] + components.uses[variable] + solver.activity[variable]
+        if score > best:
+            best, chosen = score, variable
+    decide(solver, solver.phase[chosen])
+    frame = trace.frames[solver.state[LEVEL]]
+    frame[OWN], frame[DECISION], frame[STAGE] = parent[NEXT], solver.phase[chosen], NEW
+    frame[NEXT] = frame[END] = parent[END]
+
+
+def _leave_branch(solver: Solver, trace: Trace, frame: Ints) -> None:
+    level = solver.state[LEVEL]
+    parent = trace.frames[level - 1]
+    undo(solver, solver.marks[level], level - 1)
+    if frame[STAGE] == IN_FIRST:
+        frame[FIRST], frame[STAGE] = frame[PRODUCT], UNSPLIT
+        frame[NEXT] = frame[END] = parent[END]
+        decide(solver, frame[DECISION] ^ 1)
+        return
+    node = frame[FIRST]
+    if frame[PRODUCT] != ZERO:
+        node = _new_node(trace, frame[FIRST], ONE)
+        _add_term(trace, node, frame[PRODUCT], ONE)
+    own = trace.waiting[frame[OWN]]
+    row = trace.cache[slot_of(trace.cache, own[HASH], own[CHECK])]
+    row[0], row[1], row[2] = own[HASH], own[CHECK], node
+    trace.state[CACHED] += 1
+    parent[PRODUCT] = _product(trace, parent[PRODUCT], node)
+    parent[NEXT] += 1
+
+
+def _split(solver: Solver, components: Components, trace: Trace, frame: Ints) -> None:
+    """Multiply all that the branch settles, and let the new components wait."""
+    whole, parts = trace.waiting[frame[OWN]], components.parts
+    stamp = -solver.state[STEPS] - 1
+    for variable in components.variables[whole[VARIABLES] : whole[VARIABLES_END]]:
+        solver.scope[variable] = stamp
+    product, first = ONE, solver.marks[solver.state[LEVEL]]
+    for literal in solver.trail[first : solver.state[TRAIL]]:
+        if solver.scope[literal >> 1] == stamp:  # a learned clause may reach outside
+            product = _product(trace, product, trace.weight[literal])
+    count, steps = find_parts(components, solver.truth, whole)
+    solver.state[STEPS] += steps + 20
+    variables, clauses = whole[VARIABLES], whole[CLAUSES]
+    for part in parts[:count]:
+        if part[VARIABLES_END] == 1:
+            node = trace.total[part[VARIABLES]]
+        else:
+            node = trace.cache[slot_of(trace.cache, part[HASH], part[CHECK]), 2]
+        if node != ZERO:
+            product, part[VARIABLES] = _product(trace, product, node), NONE
+            continue
+        new = trace.waiting[frame[END]]
+        new[VARIABLES], new[CLAUSES], new[HASH], new[CHECK] = (
+            variables,
+            clauses,
+            part[HASH],
+            part[CHECK],
+        )
+        variables, clauses = variables + part[VARIABLES_END], clauses + part[CLAUSES_END]
+        new[VARIABLES_END], new[CLAUSES_END] = variables, clauses
+        part[VARIABLES_END], part[CLAUSES_END] = new[VARIABLES], new[CLAUSES]
+        frame[END] += 1
+    if frame[NEXT] < frame[END]:
+        parts[count, VARIABLES_END], parts[count, CLAUSES_END] = variables, clauses
+        arrange(components, whole, count)
+    frame[PRODUCT] = product
+
+
+def slot_of(cache: Ints, key: int, check: int) -> int:
+    """Where a component is, or else where it belongs."""
+    slot = key & (len(cache) - 1)
+    while cache[slot, 2] != ZERO and (cache[slot, 0] != key or cache[slot, 1] != check):
+        slot = (slot + 1) & (len(cache) - 1)
+    return slot
+
+
+def _product(trace: Trace, left: int, right: int) -> int:
+    if left == ONE or right == ONE:
+        return left + right - ONE
+    row = trace.products[(np.int64(left) * 40_503 + right) & (len(trace.products) - 1)]
+    if row[0] != left or row[1] != right:
+        row[0], row[1], row[2] = left, right, _new_node(trace, left, right)
+    return int(row[2])
+
+
+def _new_node(trace: Trace, left: int, right: int) -> int:
+    trace.state[NODES] += 1
+    _add_term(trace, trace.state[NODES] - 1, left, right)
+    return int(trace.state[NODES] - 1)
+
+
+def _add_term(trace: Trace, node: int, left: int, right: int) -> None:
+    place = trace.state[TERMS]
+    trace.terms[0, place], trace.terms[1, place], trace.terms[2, place] = node, left, right
+    trace.state[TERMS] += 1
+
+
+@inlined_kernel
+def refill(old: Ints, new: Ints) -> None:
+    for row in old:
+        if row[2] != ZERO:
+            slot = slot_of(new, row[0], row[1])
+            new[slot, 0], new[slot, 1], new[slot, 2] = row[0], row[1], row[2]
