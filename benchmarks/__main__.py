@@ -24,6 +24,7 @@ BENCHMARKS = (
     "sampling",
     "calibration",
     "markov",
+    "suites",
     "startup",
     "reading",
     "decisions",
@@ -58,6 +59,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="all by default: " + ", ".join(BENCHMARKS))
     parser.add_argument("--networks", type=Path, help="a folder of networks with their evidence")
     parser.add_argument("--markov", type=Path, help="a folder with UW-CSE and Cora")
+    parser.add_argument("--suites", type=Path, help="a folder with the public suites")
     parser.add_argument("--limit", type=float, default=30, help="seconds for one run of a peer")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
@@ -70,7 +72,9 @@ def main() -> None:
 def measure(name: str, args: Namespace) -> None:
     lines = []
     with tempfile.TemporaryDirectory() as scratch:
-        settings = Settings(Path(scratch), args.networks, args.limit, args.write, args.markov)
+        settings = Settings(
+            Path(scratch), args.networks, args.limit, args.write, args.markov, args.suites
+        )
         for table in import_module(f"benchmarks.{name}").tables(settings):
             for line in markdown(table):
                 print(line, flush=True)

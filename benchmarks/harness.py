@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     limit: float  # seconds for one run of a peer
     write: bool = False  # whether the docs are being updated
     markov: Path | None = None  # see `markov.py`
+    suites: Path | None = None  # see `suites.py`
 
 
 class Table(NamedTuple):
