@@ -81,6 +81,12 @@ class Kernel(Generic[Arguments, Result]):
             return self._compiled
 
 
+def foresee(steps: float) -> None:
+    """Say that many small jobs are coming. If together they would pay for numba, the first loads it."""
+    if _Tiers.plain_steps + steps > _STEPS_TO_LOAD_NUMBA:
+        _Tiers.plain_steps += steps
+
+
 def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
     return Kernel(function, {})
 

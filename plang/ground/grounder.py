@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from plang.arrays import Ints
 from plang.budget import collector_paused, grounding_budget
 from plang.errors import OutOfReach, PlangError, Span
 from plang.ground.clauses.database import DISTRIBUTED, Database
@@ -109,6 +110,10 @@ class Grounder:
             return instances(self._engine, formula, span)
         with self._engine.isolated(formula):
             return instances(self._engine, formula, span)
+
+    def disjunctions(self, start: Ints, literals: Ints) -> Ints:
+        """A ground literal for each row of a ragged array of them."""
+        return self._database.recorder.disjunctions(start, literals)
 
     @property
     def random_variables(self) -> RandomVariables | None:

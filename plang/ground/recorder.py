@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from plang.arrays import Ints, ints, starts
+from plang.arrays import Ints, ints, lengths, starts
 from plang.errors import Span
 from plang.ground.program import (
     FALSE,
@@ -130,6 +130,16 @@ class Recorder:
             )
             self._gate_rules += len(head)
         return literals
+
+    def disjunctions(self, start: Ints, literals: Ints) -> Ints:
+        """`any_of` for each row of a ragged array."""
+        sizes = lengths(start)
+        found = np.full(len(sizes), FALSE)
+        for size in np.unique(sizes[sizes > 0]).tolist():
+            rows = (sizes == size).nonzero()[0]
+            denials = literals[np.arange(size)[:, None] + start[rows]] ^ 1
+            found[rows] = self.gates([list(denials)]) ^ 1
+        return found
 
     @property
     def rule_count(self) -> int:

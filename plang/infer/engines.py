@@ -18,7 +18,7 @@ _SECONDS_TO_LOAD = 0.4  # numba and a kernel, which other engines may do without
 _MANY_FORMULAS, _FEW_CHOICES = 10_000, 42
 _FEW_OBSERVATIONS, _FEW_LITERALS, _CONSTRAINTS_PER_VARIABLE = 200, 2000, 0.5
 _CONSTRAINED_WORTH, _SMALL_WORTH = 20.0, 0.7  # seconds
-_MANY_CONSTRAINTS, _LEAD_PER_LITERAL = 5000, 6e-5
+_MANY_CONSTRAINTS, _LEAST_LEAD, _LEAD_PER_LITERAL = 200, 4.0, 6e-4
 _MOST_GROWTH = 2  # literals that unrolling may add for each that there is
 
 
@@ -69,9 +69,10 @@ def is_constrained(graph: FactorGraph, question: Question) -> bool:
 
 def lead_of_searches(graph: FactorGraph, question: Question) -> float:
     """Many constraints take longer to tabulate than they often take to search."""
-    size = len(graph.gates.body) if len(question.ruled_out) > _MANY_CONSTRAINTS else 0
-    is_dense = size and _worth_of_deciding(graph, question) == _CONSTRAINED_WORTH
-    return _LEAD_PER_LITERAL * size * is_dense
+    is_many = len(question.ruled_out) > _MANY_CONSTRAINTS and has_rules(graph)
+    if not (is_many and _worth_of_deciding(graph, question) == _CONSTRAINED_WORTH):
+        return 0.0
+    return _LEAST_LEAD + _LEAD_PER_LITERAL * len(graph.gates.body)
 
 
 def _worth_of_deciding(graph: FactorGraph, question: Question) -> float:

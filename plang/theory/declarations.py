@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
+from plang.arrays import ints, ragged
 from plang.budget import collector_paused, grounding_budget
 from plang.errors import PlangError, Span
 from plang.ground.arithmetic import finite_number
 from plang.ground.grounder import Grounder
 from plang.ground.program import FALSE
 from plang.ground.queries.asking import refuse_binding
+from plang.kernel import foresee
 from plang.syntax import show
 from plang.syntax.terms import Struct, Term, is_ground, struct
 from plang.syntax.unify import substitute, unify
 from plang.theory.formulas import Event, Observation, Queries, no_truth_value
 from plang.theory.grounded import GroundedProgram
 
+if TYPE_CHECKING:
+    from plang.formats.networks.dimacs_reader import Clauses
+
 DECLARATIONS = {"query", "evidence"}
+_STEPS_PER_LITERAL = 800  # of a CNF, in all the passes before and around its search
 
 
 @collector_paused()
@@ -91,6 +98,19 @@ def evidence_of(grounder: Grounder, declarations: Grounder) -> list[Observation]
         if_true, if_false = (_likelihood(weight, span) for weight in weights)
         found += observations(grounder, formula, if_true, if_false, span)
     return found
+
+
+@collector_paused()
+def clause_evidence(grounder: Grounder, clauses: Clauses | None) -> list[Observation]:
+    """That each clause of a CNF file holds."""
+    if clauses is None:
+        return []
+    start, literals = ragged(clauses.literals)
+    foresee(_STEPS_PER_LITERAL * len(literals))
+    atoms = ints([handle for atom in clauses.atoms for _, handle in grounder.instances(atom)])
+    handles = grounder.disjunctions(start, atoms[abs(literals) - 1] ^ (literals < 0))
+    columns = zip(clauses.texts(), handles.tolist(), clauses.spans, strict=True)
+    return [Observation(text, handle, 1.0, 0.0, span) for text, handle, span in columns]
 
 
 def observations(

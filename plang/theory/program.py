@@ -36,6 +36,7 @@ from plang.syntax.terms import (
 from plang.syntax.unify import substitute, unify
 from plang.theory.declarations import (
     DECLARATIONS,
+    clause_evidence,
     evidence_of,
     observations,
     queries_of,
@@ -193,7 +194,8 @@ class ProgramTheory(Theory):
 
     @cached_property
     def _own_evidence(self) -> list[Observation]:
-        return evidence_of(self.grounder, self.grounder)
+        stated = evidence_of(self.grounder, self.grounder)
+        return clause_evidence(self.grounder, self.text.clauses) + stated
 
     def evidence_in(self, path: str) -> list[Observation]:
         """A program whose `evidence` is taken."""

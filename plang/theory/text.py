@@ -13,6 +13,7 @@ from plang.syntax.program import Program, Statement, table_span, table_statement
 from plang.syntax.unify import Arguments
 
 if TYPE_CHECKING:
+    from plang.formats.networks.dimacs_reader import Clauses
     from plang.theory.markov import MarkovLogic
 
 
@@ -25,6 +26,7 @@ class ProgramText(NamedTuple):
     statements: Program
     operators: Operators
     markov: MarkovLogic | None = None
+    clauses: Clauses | None = None  # of a CNF file, which are evidence
 
     @classmethod
     def of(
@@ -33,7 +35,7 @@ class ProgramText(NamedTuple):
         tables: Mapping[str, tuple[int, Sequence[Arguments]]],
         functions: Mapping[str, Callable[..., Any]],
     ) -> ProgramText:
-        operators = Operators()
+        operators, clauses = Operators(), None
         statements: list[Statement] = []
         for source in sources:
             if is_markov_file(source.name):
@@ -41,11 +43,12 @@ class ProgramText(NamedTuple):
             if is_dimacs_file(source.name):
                 from plang.formats.networks.dimacs_reader import dimacs_program
 
-                statements += dimacs_program(source)
+                facts, clauses = dimacs_program(source)
+                statements += facts
             else:
                 statements += parse(source, operators)
         statements += [table_statement(name, *tables[name], table_span(name)) for name in tables]
-        text = cls(sources, tables, dict(functions), statements, operators)
+        text = cls(sources, tables, dict(functions), statements, operators, clauses=clauses)
         if any(is_markov_file(source.name) for source in sources):
             from plang.theory.markov import MarkovLogic
 

@@ -1,6 +1,7 @@
 """A DIMACS CNF file as a program: variable `n` is the fact `xn`, and each clause is evidence.
 
-A fact's probability is its share of the weights of its two literals.
+A fact's probability is its share of the weights of its two literals. The clauses stay numbers,
+since there may be very many.
 """
 
 from __future__ import annotations
@@ -8,11 +9,11 @@ from __future__ import annotations
 import math
 import re
 from decimal import Decimal
-from functools import cache
+from typing import NamedTuple
 
 from plang.errors import PlangError, Source, Span
 from plang.syntax.program import UNWEIGHABLE, Clause, Head, Statement, scale_fact
-from plang.syntax.terms import Real, Term, chain, struct
+from plang.syntax.terms import Real, Term, struct
 
 MOST_VARIABLES = 10_000_000
 
@@ -26,7 +27,20 @@ _PAIR = re.compile(r"\s*([-+]?[0-9]{1,18})\s+(\S+)(\s+0)?")
 _LISTED = re.compile(r"c\s+weights\s+(?=[-+]?\.?[0-9])")
 
 
-def dimacs_program(source: Source) -> list[Statement]:
+class Clauses(NamedTuple):
+    """Over `atoms`, which a literal counts from 1."""
+
+    atoms: list[str]
+    literals: list[list[int]]
+    spans: list[Span]
+
+    def texts(self) -> list[str]:
+        """Each as a formula."""
+        words = ["", *self.atoms, *(f"\\+{atom}" for atom in reversed(self.atoms))]
+        return [";".join([words[n] for n in literals]) or "false" for literals in self.literals]
+
+
+def dimacs_program(source: Source) -> tuple[list[Statement], Clauses]:
     weights, shown, lines = Weights(), list[tuple[str, Span]](), list[Span]()
     for line in _LINE.finditer(source.text):
         text, span = line[1], Span(source, *line.span(1))
@@ -39,17 +53,16 @@ def dimacs_program(source: Source) -> list[Statement]:
         elif not weights.read(text, span) and not text.startswith("c"):
             lines.append(span)
     variables, promised = _read_header(source, lines, weights)
-    header, clauses = lines[0], _read_clauses(lines[1:], variables)
+    header, (clauses, spans) = lines[0], _read_clauses(lines[1:], variables)
     # Solvers let a header fall behind its clauses. A stray 0, though, would leave no model.
-    if len(clauses) < promised or (len(clauses) > promised and [] in (c for c, _ in clauses)):
+    if len(clauses) < promised or (len(clauses) > promised and [] in clauses):
         message = f"the header promises {promised:,} clauses, and the file has {len(clauses):,}"
         raise PlangError(message, header, "each clause ends with 0; is the file complete?")
     pairs = weights.pairs(variables)
-    facts = [_fact(f"x{n}", _share(*pair), header) for n, pair in enumerate(pairs, 1)]
+    atoms = [f"x{n}" for n in range(1, variables + 1)]
+    facts = [_fact(atom, _share(*pair), header) for atom, pair in zip(atoms, pairs, strict=True)]
     scale = scale_fact(source.name, math.fsum(math.log(sum(pair)) for pair in pairs), header)
-    term = cache(lambda n: f"x{n}" if n > 0 else struct("\\+", (f"x{-n}",)))
-    evidence = [_clause(list(map(term, literals)), span) for literals, span in clauses]
-    return [*facts, *evidence, scale, *_projection(shown, variables)]
+    return [*facts, scale, *_projection(shown, variables)], Clauses(atoms, clauses, spans)
 
 
 def _read_header(source: Source, lines: list[Span], weights: Weights) -> tuple[int, int]:
@@ -72,8 +85,8 @@ def _read_header(source: Source, lines: list[Span], weights: Weights) -> tuple[i
     return int(header[2]), int(header[3])
 
 
-def _read_clauses(lines: list[Span], variables: int) -> list[tuple[list[int], Span]]:
-    clauses, literals, known = [], list[int](), dict[str, int]()
+def _read_clauses(lines: list[Span], variables: int) -> tuple[list[list[int]], list[Span]]:
+    clauses, spans, literals, known = [], [], list[int](), dict[str, int]()
     for line in lines:
         for word in line.text.split():
             if word not in known:
@@ -81,9 +94,10 @@ def _read_clauses(lines: list[Span], variables: int) -> list[tuple[list[int], Sp
             if literal := known[word]:
                 literals.append(literal)
             else:
-                clauses.append((literals, line))
+                clauses.append(literals)
+                spans.append(line)
                 literals = []
-    return [*clauses, (literals, lines[-1])] if literals else clauses
+    return ([*clauses, literals], [*spans, lines[-1]]) if literals else (clauses, spans)
 
 
 def _literal(word: str, variables: int, span: Span) -> int:
@@ -118,10 +132,6 @@ def _projection(shown: list[tuple[str, Span]], variables: int) -> list[Clause]:
 
 def _fact(atom: Term, weight: Term | None, span: Span) -> Clause:
     return Clause((Head(atom, weight),), "true", span)
-
-
-def _clause(parts: list[Term], span: Span) -> Clause:
-    return _fact(struct("evidence", (chain(parts or ["false"], ";"),)), None, span)
 
 
 class Weights:

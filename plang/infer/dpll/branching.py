@@ -10,43 +10,38 @@ import math
 
 import numpy as np
 
-from plang.arrays import Floats, Ints
+from plang.arrays import Floats, Ints, lengths, owners
 from plang.budget import Budget
 from plang.errors import OutOfReach
 from plang.infer.dpll.cnf import Cnf
 from plang.infer.ordering import Elimination, Hypergraph, best_elimination
 
 _WEIGHT, _MOST_WEIGHT = 100.0, 1e7
-_NARROW, _WIDEST = 30, 250
-_FAR_WIDER = 2.0**6
+_NARROW, _WIDEST = 100, 250
+_PER_PAIR = 0.5
 
 
-def narrowest(forms: list[Cnf], budget: Budget) -> tuple[Cnf, Elimination | None]:
-    """The last, unless resolution has made it far wider than an earlier one; with its tree."""
-    best, tree = forms[-1], _decomposition(forms[-1], math.inf, budget)
-    for cnf in forms[:-1]:
-        if tree and (own := _decomposition(cnf, tree.cost / _FAR_WIDER, budget)):
-            best, tree = cnf, own
-    return best, tree
-
-
-def _decomposition(cnf: Cnf, most: float, budget: Budget) -> Elimination | None:
-    """By min-fill. None if it costs more than `most`, or is too wide to matter."""
+def decomposition(cnf: Cnf, budget: Budget, effort: float = 0) -> Elimination | None:
+    """None if it is too wide to matter. Without `effort` it is min-fill's."""
     count, (start, literals) = cnf.variable_count, cnf.clauses
     graph = Hypergraph(np.full(count, 2), start, literals >> 1)
-    limit = min(2.0 ** min(max(count / 4, _NARROW), _WIDEST), most)
+    limit = 2.0 ** min(max(count / 4, _NARROW), _WIDEST)
     try:
-        return best_elimination(graph, budget, limit=limit, effort=0)
+        return best_elimination(graph, budget, limit=limit, effort=effort)
     except OutOfReach:
         return None
 
 
-def ranks(elimination: Elimination) -> Floats:
-    """Per variable."""
-    count, depth = len(elimination.order), _depths(elimination)
-    sparseness = min(count / max(elimination.width, 1), 50)
-    weight = min(_WEIGHT * math.exp(sparseness) / max(count, 1), _MOST_WEIGHT)
-    return weight * (1 - depth / depth.max(initial=1))
+def ranks(cnf: Cnf, tree: Elimination | None) -> Floats:
+    """Per variable. Its clauses of two count here, since the search does not list them."""
+    count, (start, literals) = cnf.variable_count, cnf.clauses
+    in_pairs = literals[(lengths(start) == 2)[owners(start)]] >> 1
+    rank = _PER_PAIR * np.bincount(in_pairs, minlength=count)
+    if tree is None:
+        return rank
+    depth, sparseness = _depths(tree), min(count / max(tree.width, 1), 50)
+    weight = min(_WEIGHT * max(math.exp(sparseness) / max(count, 1), 1), _MOST_WEIGHT)
+    return rank + weight * (1 - depth / depth.max(initial=1))
 
 
 def _depths(elimination: Elimination) -> Floats:

@@ -16,6 +16,7 @@ from plang.infer.dpll.cnf import Cnf, implications
 
 UNSATISFIABLE, SATISFIABLE, UNKNOWN = range(3)
 NONE = -1
+SECONDS_PER_STEP = 2.5e-9
 TRAIL, LEVEL, STEPS, _HEAD, _END, _LEARNED, _SCRATCH, _RECENT, _STAMP, _CONFLICTS = range(10)
 
 # A clause in the arena. Its first two literals are watched, each in a list of its own.

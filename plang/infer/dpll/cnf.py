@@ -24,6 +24,11 @@ class Cnf(NamedTuple):
     def variable_count(self) -> int:
         return len(self.weight) // 2
 
+    @property
+    def is_plain(self) -> Bools:
+        """Per variable: whether it has no weights."""
+        return (self.weight[::2] == ONE) & (self.weight[1::2] == ONE)
+
     def substituted(self, new: Ints, circuit: CircuitBuilder) -> Cnf:
         """With an equivalent literal or a constant for each literal. The rest is renumbered."""
         moved = (new != np.arange(len(new))) & (self.weight != ONE)

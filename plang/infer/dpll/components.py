@@ -1,7 +1,9 @@
 """What a branch leaves of a component: smaller ones, each known by a hash of 128 bits.
 
-A component is its open variables and its long clauses that do not hold yet. Each is a range of two
-arrays, and those that it falls into are ranges within those.
+A component is its open variables and its long clauses that do not hold yet, without the gates that
+nothing reads. Each is two ranges of a stack.
+
+A gate's clauses of two tie nothing here: while it is open, so is a long one with the same input.
 """
 
 from __future__ import annotations
@@ -14,83 +16,94 @@ from plang.arrays import Indices, Ints, Signs, lengths, owners, starts
 from plang.graph.dependencies import find_leader, take_links
 from plang.infer.dpll.cdcl import NONE
 from plang.infer.dpll.cnf import Cnf, implications
+from plang.infer.dpll.gates import gates_of
 
-VARIABLES, VARIABLES_END, CLAUSES, CLAUSES_END, HASH, CHECK = range(6)  # the columns of a component
+VARIABLES, CLAUSES, END, HASH, CHECK = range(5)  # the columns of a component
+_UNREAD = -2
 
 
 class Components(NamedTuple):
-    variables: Indices
-    clauses: Indices
-    clause_start: Ints  # per long clause, and one past the last
+    stack: Indices
+    clause_start: Indices  # per long clause, and one past the last
     literals: Indices
+    gate: Indices  # per long clause, or a further variable. Each follows those that read its gate
+    is_gate: Signs  # per variable
     neighbour_start: Ints  # per variable, and one past the last
-    neighbours: Indices  # the lower variables with which it shares a clause of two
+    neighbours: Indices  # those with which it shares a clause of two; the lower, if it is no gate
     variable_keys: Ints  # [variable, HASH or CHECK]
     clause_keys: Ints
     uses: Indices  # per variable: in how many long clauses of its component it is
     leader: Indices  # per variable: a union-find forest, and then the place of its part
-    home: Indices  # per clause: one of its open variables, or NONE
     parts: Ints  # rows like those of components, with sizes in place of ends
-    spare: Indices
+    opened: Indices  # the variables of the parts
+    active: Indices  # their clauses
+    home: Indices  # per active clause, or opened variable: a variable of its part
 
 
 def components_of(cnf: Cnf) -> Components:
-    count, implied = cnf.variable_count, implications(cnf)
-    start, literals = take_links(cnf.clauses, (lengths(cnf.clauses.start) > 2).nonzero()[0])
-    higher, lower = owners(implied.start) >> 1, implied.target >> 1
-    higher, lower = np.divmod(np.unique((higher * count + lower)[higher > lower]), max(count, 1))
-    clauses, rng = len(start) - 1, np.random.default_rng(0)
-    uses, leader = np.zeros((2, count), dtype=np.int32)
+    count, sizes, gate = cnf.variable_count, lengths(cnf.clauses.start), gates_of(cnf)
+    is_gate = np.bincount(gate[gate != NONE], minlength=count) > 0
+    implied = implications(
+        cnf._replace(clauses=take_links(cnf.clauses, (gate == NONE).nonzero()[0]))
+    )
+    one, other = owners(implied.start) >> 1, implied.target >> 1
+    is_listed = (one > other) | is_gate[one]
+    one, other = np.divmod(np.unique((one * count + other)[is_listed]), max(count, 1))
+    gate[gate == NONE] = count
+    long = (sizes > 2).nonzero()[0]
+    long = long[(-gate[long]).argsort(kind="stable")]
+    (start, literals), rng = take_links(cnf.clauses, long), np.random.default_rng(0)
+    members = np.append(np.arange(count), np.arange(len(long)))
     return Components(
-        np.arange(count, dtype=np.int32),
-        np.arange(clauses, dtype=np.int32),
-        start,
-        literals.astype(np.int32),
-        starts(np.bincount(higher, minlength=count)),
-        lower.astype(np.int32),
+        np.pad(members, (0, 7 * len(members))).astype(np.int32),
+        *(own.astype(np.int32) for own in (start, literals, gate[long])),
+        is_gate.astype(np.int8),
+        starts(np.bincount(one, minlength=count)),
+        other.astype(np.int32),
         rng.integers(-(1 << 63), 1 << 63, (count, 2)),
-        rng.integers(-(1 << 63), 1 << 63, (clauses, 2)),
-        uses,
-        leader,
-        np.zeros(clauses, dtype=np.int32),
-        np.zeros((count + 1, 6), dtype=np.int64),
-        np.zeros(2 * count + clauses, dtype=np.int32),
+        rng.integers(-(1 << 63), 1 << 63, (len(long), 2)),
+        *np.zeros((2, count + 1), dtype=np.int32),
+        np.zeros((count + 1, 5), dtype=np.int64),
+        *np.zeros((3, len(members) + 1), dtype=np.int32),
     )
 
 
-def find_parts(own: Components, truth: Signs, whole: Ints) -> tuple[int, int]:
-    """Fill `parts`, each with one of its variables at `VARIABLES`. Gives their count and the steps.
+def find_parts(own: Components, truth: Signs, whole: Ints) -> tuple[int, int, int, int]:
+    """Fill `parts`, each with one of its variables at `VARIABLES`.
 
-    Afterwards `leader` has each open variable's part, and NONE for each other.
+    Gives the counts of the parts, of their variables and of their clauses, and the steps.
     """
-    variables = own.variables[whole[VARIABLES] : whole[VARIABLES_END]]
-    clauses = own.clauses[whole[CLAUSES] : whole[CLAUSES_END]]
-    leader, spare, parts, count = own.leader, own.spare, own.parts, 0
-    for variable in variables:
+    leader, opened, parts, count = own.leader, own.opened, own.parts, 0
+    for variable in own.stack[whole[VARIABLES] : whole[CLAUSES]]:
         is_open = truth[2 * variable] == 0
-        leader[variable], own.uses[variable], spare[count] = (
-            variable if is_open else NONE,
-            0,
-            variable,
-        )
+        leader[variable], own.uses[variable] = variable if is_open else NONE, 0
+        opened[count] = variable
         count += is_open
-    opened, (count, steps) = spare[:count], _join(own, truth, spare[:count], clauses)
-    roots = spare[len(variables) : 2 * len(variables)]
-    for place, variable in enumerate(opened):
-        roots[place] = find_leader(leader, variable)
-    count = 0
-    for place, variable in enumerate(opened):
-        if roots[place] == variable:
-            for column in range(6):
+    for variable in opened[:count]:
+        if own.is_gate[variable] and not _has_open_neighbour(own, truth, variable):
+            leader[variable] = _UNREAD
+    clauses, steps = _join_by_clauses(own, truth, own.stack[whole[CLAUSES] : whole[END]])
+    variables = sets = 0
+    for variable in opened[:count]:
+        opened[variables] = variable
+        variables += leader[variable] != _UNREAD
+        sets += leader[variable] == variable
+    steps += _join_by_pairs(own, truth, opened[:variables], sets)
+    roots, count = own.home[clauses : clauses + variables], 0
+    for place in range(variables):
+        roots[place] = find_leader(leader, opened[place])
+    for place in range(variables):
+        if roots[place] == opened[place]:
+            parts[count, VARIABLES], leader[roots[place]] = roots[place], count
+            for column in range(CLAUSES, 5):
                 parts[count, column] = 0
-            parts[count, VARIABLES], leader[variable], count = variable, count, count + 1
-    for place, variable in enumerate(opened):
-        part = leader[variable] = leader[roots[place]]
-        _add(parts, part, VARIABLES_END, own.variable_keys, variable)
-    for clause in clauses:
-        if own.home[clause] != NONE:
-            _add(parts, leader[own.home[clause]], CLAUSES_END, own.clause_keys, clause)
-    return count, steps + len(variables) + 2 * len(opened)
+            count += 1
+    for place in range(variables):
+        part = leader[opened[place]] = leader[roots[place]]
+        _add(parts, part, CLAUSES, own.variable_keys, opened[place])
+    for place in range(clauses):
+        _add(parts, leader[own.home[place]], END, own.clause_keys, own.active[place])
+    return count, variables, clauses, steps + whole[CLAUSES] - whole[VARIABLES] + 3 * variables
 
 
 def _add(parts: Ints, part: int, column: int, keys: Ints, member: int) -> None:
@@ -99,51 +112,61 @@ def _add(parts: Ints, part: int, column: int, keys: Ints, member: int) -> None:
     parts[part, CHECK] ^= keys[member, 1]
 
 
-def _join(own: Components, truth: Signs, opened: Indices, clauses: Indices) -> tuple[int, int]:
-    """Unite the variables that a clause still ties. Gives the count of sets, and the steps."""
-    leader, count, steps = own.leader, len(opened), 0
+def _has_open_neighbour(own: Components, truth: Signs, variable: int) -> bool:
+    place, end = own.neighbour_start[variable], own.neighbour_start[variable + 1]
+    while place < end and truth[2 * own.neighbours[place]]:
+        place += 1
+    return bool(place < end)
+
+
+def _join_by_clauses(own: Components, truth: Signs, clauses: Indices) -> tuple[int, int]:
+    """List those that still tie variables, and unite those. Gives their count, and the steps."""
+    leader, count, steps = own.leader, 0, len(clauses)
     for clause in clauses:
+        if leader[own.gate[clause]] == _UNREAD:
+            continue
         literals = own.literals[own.clause_start[clause] : own.clause_start[clause + 1]]
         best, root = np.int8(-1), NONE
         for literal in literals:
             best = max(best, truth[literal])
         for literal in literals[: len(literals) * (best == 0)]:
             if truth[literal] == 0:
-                own.uses[literal >> 1] += 1
-                other = find_leader(leader, literal >> 1)
-                count -= root != NONE and root != other
+                other = literal >> 1
+                own.uses[other] += 1
+                other = other if leader[other] == _UNREAD else find_leader(leader, other)
                 root = other if root == NONE else root
                 leader[other] = root
-        own.home[clause], steps = root, steps + 2 + len(literals)
-    for variable in opened:
-        if count == 1:
+        own.active[count], own.home[count] = clause, root
+        count, steps = count + (root != NONE), steps + 2 + len(literals)
+    return count, steps
+
+
+def _join_by_pairs(own: Components, truth: Signs, variables: Indices, sets: int) -> int:
+    """Gives the steps."""
+    leader, steps = own.leader, 0
+    for variable in variables:
+        if sets == 1:
             break
         root = find_leader(leader, variable)
         first, end = own.neighbour_start[variable], own.neighbour_start[variable + 1]
         for neighbour in own.neighbours[first:end]:
             if truth[2 * neighbour] == 0 and leader[neighbour] != root:
                 other = find_leader(leader, neighbour)
-                count -= other != root
+                sets -= other != root
                 leader[other] = root
         steps += 1 + (end - first) // 2
-    return count, steps
+    return steps
 
 
-def arrange(own: Components, whole: Ints, count: int) -> None:
-    """Move the members of each part to its ranges, whose ends are still at their starts.
+def arrange(own: Components, variables: int, clauses: int) -> None:
+    """Put the members of each part at the places that it now has, unless those are NONE."""
+    for variable in own.opened[:variables]:
+        _push(own, own.leader[variable], VARIABLES, variable)
+    for place in range(clauses):
+        _push(own, own.leader[own.home[place]], CLAUSES, own.active[place])
 
-    The last row of `parts` stands for all that is in no range of its own.
-    """
-    variables = own.variables[whole[VARIABLES] : whole[VARIABLES_END]]
-    clauses = own.clauses[whole[CLAUSES] : whole[CLAUSES_END]]
-    for members, is_clause in (variables, False), (clauses, True):
-        column, target = (CLAUSES_END, own.clauses) if is_clause else (VARIABLES_END, own.variables)
-        for place in range(len(members)):
-            own.spare[place] = members[place]
-        for member in own.spare[: len(members)]:
-            variable = own.home[member] if is_clause else member
-            part = count if variable == NONE else own.leader[variable]
-            if part == NONE or own.parts[part, VARIABLES] == NONE:
-                part = count
-            target[own.parts[part, column]] = member
-            own.parts[part, column] += 1
+
+def _push(own: Components, part: int, column: int, member: int) -> None:
+    if own.parts[part, column] != NONE:
+        own.stack[own.parts[part, column]] = member
+        own.parts[part, column] += 1

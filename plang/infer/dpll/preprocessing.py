@@ -1,4 +1,4 @@
-"""Fewer variables for the same weighted count, as in pmc and B+E (Lagniez and Marquis 2014)."""
+"""Fewer variables for the same weighted count, as in pmc (Lagniez and Marquis 2014)."""
 
 from __future__ import annotations
 
@@ -10,29 +10,32 @@ from plang.graph.dependencies import strong_components
 from plang.graph.factor_graph import FactorGraph
 from plang.infer.circuit import CircuitBuilder
 from plang.infer.dpll import cdcl
-from plang.infer.dpll.cdcl import NONE, SATISFIABLE, STEPS, TRAIL, UNSATISFIABLE, Solver
+from plang.infer.dpll.cdcl import (
+    NONE,
+    SATISFIABLE,
+    SECONDS_PER_STEP,
+    STEPS,
+    TRAIL,
+    UNSATISFIABLE,
+    Solver,
+)
 from plang.infer.dpll.cnf import FALSE, TRUE, Cnf, implications
-from plang.infer.dpll.elimination import without_defined
 from plang.infer.dpll.encoding import encode, literals_of_states
+from plang.infer.dpll.gates import with_inputs_first, without_unread
 from plang.infer.plan import Question
 from plang.kernel import inlined_kernel
 
-SECONDS_PER_STEP = 2.5e-9
 _BACKBONE_STEPS = 40_000_000
 
 
-def preprocessed(cnf: Cnf, circuit: CircuitBuilder, budget: Budget) -> list[Cnf]:
-    """Ever smaller forms, without clauses of fewer than two literals. None if it has no model."""
+def preprocessed(cnf: Cnf, circuit: CircuitBuilder, budget: Budget) -> Cnf | None:
+    """Without clauses of fewer than two literals. None if it has no model."""
     if (new := _backbone(cnf, 0, budget)) is None:
-        return []
-    # Unused gates go first, since all that follows would disguise them.
-    cnf = without_defined(cnf.substituted(new, circuit), True, budget)
-    if (first := _with_fewer_literals(cnf, circuit, budget)) is None:
-        return []
-    if (cnf := without_defined(first, False, budget)).variable_count == first.variable_count:
-        return [first]
-    second = _with_fewer_literals(cnf, circuit, budget)
-    return [] if second is None else [first, second]
+        return None
+    # Gates come first, since all that follows would disguise them.
+    cnf = with_inputs_first(without_unread(cnf.substituted(new, circuit)))
+    smaller = _with_fewer_literals(cnf, circuit, budget)
+    return smaller and without_unread(smaller)
 
 
 def possible_states(graph: FactorGraph, question: Question, budget: Budget) -> Bools:
@@ -45,10 +48,11 @@ def possible_states(graph: FactorGraph, question: Question, budget: Budget) -> B
 
 def _with_fewer_literals(cnf: Cnf, circuit: CircuitBuilder, budget: Budget) -> Cnf | None:
     """Without those that always hold, and with one for each set of equivalent ones."""
+    steps = _BACKBONE_STEPS
     while True:
-        if (new := _backbone(cnf, _BACKBONE_STEPS, budget)) is None:
+        if (new := _backbone(cnf, steps, budget)) is None:
             return None
-        cnf = cnf.substituted(new, circuit)
+        cnf, steps = cnf.substituted(new, circuit), 0
         component = strong_components(implications(cnf))
         if (component[::2] == component[1::2]).any():
             return None

@@ -30,10 +30,9 @@ from plang.infer.dpll.cdcl import (
 from plang.infer.dpll.components import (
     CHECK,
     CLAUSES,
-    CLAUSES_END,
+    END,
     HASH,
     VARIABLES,
-    VARIABLES_END,
     Components,
     arrange,
     find_parts,
@@ -42,7 +41,7 @@ from plang.kernel import inlined_kernel
 
 # A frame: its component, the next and the end of those that its branch leaves, its decision, how
 # far it is, and the nodes of its first branch and of the present one so far.
-OWN, NEXT, END, DECISION, STAGE, FIRST, PRODUCT = range(7)
+OWN, NEXT, LAST, DECISION, STAGE, FIRST, PRODUCT = range(7)
 NEW, IN_FIRST, UNSPLIT, UNTESTED, IN_SECOND = range(5)
 NODES, TERMS, CACHED, RESULT = range(4)  # the places of `Trace.state`
 
@@ -64,7 +63,7 @@ def advance(solver: Solver, components: Components, trace: Trace, most_steps: in
     """Go on until the steps, the terms or the cache are used up, or there is a result."""
     frames, state = trace.frames, trace.state
     while solver.state[STEPS] < most_steps and state[RESULT] == NONE:
-        if not (has_room(trace) and can_learn(solver)):
+        if not (has_room(trace) and can_learn(solver) and can_split(solver, components, trace)):
             return
         frame, conflict = frames[solver.state[LEVEL]], NONE
         if frame[STAGE] == UNSPLIT or frame[STAGE] == NEW:
@@ -73,14 +72,12 @@ def advance(solver: Solver, components: Components, trace: Trace, most_steps: in
                 _split(solver, components, trace, frame)
             frame[STAGE] += 1
         if frame[STAGE] == UNTESTED:
-            first, end = trace.waiting[frame[OWN], VARIABLES], trace.waiting[frame[OWN], VARIABLES]
-            if frame[NEXT] < frame[END]:
-                end = trace.waiting[frame[END] - 1, VARIABLES_END]
-            outcome = solve(solver, components.variables[first:end], conflict, most_steps)
+            variables = components.opened[: _open_waiting(components, trace, frame)]
+            outcome = solve(solver, variables, conflict, most_steps)
             if outcome == UNSATISFIABLE:
-                frame[PRODUCT], frame[END] = ZERO, frame[NEXT]
+                frame[PRODUCT], frame[LAST] = ZERO, frame[NEXT]
             frame[STAGE] += outcome != UNKNOWN
-        elif frame[NEXT] < frame[END]:
+        elif frame[NEXT] < frame[LAST]:
             _enter(solver, components, trace, frame)
         elif solver.state[LEVEL] == 0:
             state[RESULT] = frame[PRODUCT]
@@ -93,17 +90,32 @@ def has_room(trace: Trace) -> bool:
     return not is_full and trace.state[TERMS] + len(trace.weight) + 8 < trace.terms.shape[1]
 
 
+def can_split(solver: Solver, components: Components, trace: Trace) -> bool:
+    """If not, it needs a larger stack."""
+    top = trace.waiting[trace.frames[solver.state[LEVEL], LAST] - 1, END]
+    return bool(top + trace.waiting[0, END] <= len(components.stack))
+
+
+def _open_waiting(components: Components, trace: Trace, frame: Ints) -> int:
+    """List the variables of the frame's components in `opened`, and give their count."""
+    count = 0
+    for own in trace.waiting[frame[NEXT] : frame[LAST]]:
+        for variable in components.stack[own[VARIABLES] : own[CLAUSES]]:
+            components.opened[count], count = variable, count + 1
+    return count
+
+
 def _enter(solver: Solver, components: Components, trace: Trace, parent: Ints) -> None:
     """Decide the best variable of the next component: VSADS (Sang, Beame and Kautz 2005)."""
     own, best, chosen = trace.waiting[parent[NEXT]], -1.0, 0
-    for variable in components.variables[own[VARIABLES] : own[VARIABLES_END]]:
+    for variable in components.stack[own[VARIABLES] : own[CLAUSES]]:
         score = trace.rank[variable] + components.uses[variable] + solver.activity[variable]
         if score > best:
             best, chosen = score, variable
     decide(solver, solver.phase[chosen])
     frame = trace.frames[solver.state[LEVEL]]
     frame[OWN], frame[DECISION], frame[STAGE] = parent[NEXT], solver.phase[chosen], NEW
-    frame[NEXT] = frame[END] = parent[END]
+    frame[NEXT] = frame[LAST] = parent[LAST]
 
 
 def _leave_branch(solver: Solver, trace: Trace, frame: Ints) -> None:
@@ -112,7 +124,7 @@ def _leave_branch(solver: Solver, trace: Trace, frame: Ints) -> None:
     undo(solver, solver.marks[level], level - 1)
     if frame[STAGE] == IN_FIRST:
         frame[FIRST], frame[STAGE] = frame[PRODUCT], UNSPLIT
-        frame[NEXT] = frame[END] = parent[END]
+        frame[NEXT] = frame[LAST] = parent[LAST]
         decide(solver, frame[DECISION] ^ 1)
         return
     node = frame[FIRST]
@@ -131,37 +143,29 @@ def _split(solver: Solver, components: Components, trace: Trace, frame: Ints) ->
     """Multiply all that the branch settles, and let the new components wait."""
     whole, parts = trace.waiting[frame[OWN]], components.parts
     stamp = -solver.state[STEPS] - 1
-    for variable in components.variables[whole[VARIABLES] : whole[VARIABLES_END]]:
+    for variable in components.stack[whole[VARIABLES] : whole[CLAUSES]]:
         solver.scope[variable] = stamp
     product, first = ONE, solver.marks[solver.state[LEVEL]]
     for literal in solver.trail[first : solver.state[TRAIL]]:
         if solver.scope[literal >> 1] == stamp:  # a learned clause may reach outside
             product = _product(trace, product, trace.weight[literal])
-    count, steps = find_parts(components, solver.truth, whole)
+    count, variables, clauses, steps = find_parts(components, solver.truth, whole)
     solver.state[STEPS] += steps + 20
-    variables, clauses = whole[VARIABLES], whole[CLAUSES]
     for part in parts[:count]:
-        if part[VARIABLES_END] == 1:
+        if part[CLAUSES] == 1:
             node = trace.total[part[VARIABLES]]
         else:
             node = trace.cache[slot_of(trace.cache, part[HASH], part[CHECK]), 2]
         if node != ZERO:
-            product, part[VARIABLES] = _product(trace, product, node), NONE
+            product, part[VARIABLES], part[CLAUSES] = _product(trace, product, node), NONE, NONE
             continue
-        new = trace.waiting[frame[END]]
-        new[VARIABLES], new[CLAUSES], new[HASH], new[CHECK] = (
-            variables,
-            clauses,
-            part[HASH],
-            part[CHECK],
-        )
-        variables, clauses = variables + part[VARIABLES_END], clauses + part[CLAUSES_END]
-        new[VARIABLES_END], new[CLAUSES_END] = variables, clauses
-        part[VARIABLES_END], part[CLAUSES_END] = new[VARIABLES], new[CLAUSES]
-        frame[END] += 1
-    if frame[NEXT] < frame[END]:
-        parts[count, VARIABLES_END], parts[count, CLAUSES_END] = variables, clauses
-        arrange(components, whole, count)
+        new, place = trace.waiting[frame[LAST]], trace.waiting[frame[LAST] - 1, END]
+        new[VARIABLES], new[CLAUSES] = place, place + part[CLAUSES]
+        new[END], new[HASH], new[CHECK] = new[CLAUSES] + part[END], part[HASH], part[CHECK]
+        part[VARIABLES], part[CLAUSES] = new[VARIABLES], new[CLAUSES]
+        frame[LAST] += 1
+    if frame[NEXT] < frame[LAST]:
+        arrange(components, variables, clauses)
     frame[PRODUCT] = product
 
 

@@ -29,7 +29,7 @@ _CERTAIN = {(1.0, 0.0): "true", (0.0, 1.0): "false"}
 
 def network_and_notes(job: Job, queries: Queries, format: str) -> tuple[Network, list[str]]:
     """The model before its evidence, and what a reader needs to ask it the same questions."""
-    seen = [Event(job.theory.show(o.formula), o.handle) for o in job.observations]
+    seen = [Event(job.theory.describe(o._replace(if_true=1.0)), o.handle) for o in job.observations]
     notes = [
         f"a network holds no evidence, so observe `{event.name}` again: "
         + _CERTAIN.get(o[2:4], f"with the likelihoods {o[2:4]}")
