@@ -82,7 +82,7 @@ class Kernel(Generic[Arguments, Result]):
 
 
 def foresee(steps: float) -> None:
-    """Say that many small jobs are coming. If together they would pay for numba, the first loads it."""
+    """Small jobs are coming. If together they would pay for numba, the first is to load it."""
     if _Tiers.plain_steps + steps > _STEPS_TO_LOAD_NUMBA:
         _Tiers.plain_steps += steps
 

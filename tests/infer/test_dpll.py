@@ -119,4 +119,5 @@ def test_gates_that_nothing_reads_are_dropped(restarts, tier, monkeypatch):
         if count:
             assert model.run().log_partition == pytest.approx(math.log(count), abs=1e-9), text
         else:
-            pytest.raises(ImpossibleEvidence, model.run)
+            with pytest.raises(ImpossibleEvidence):
+                model.run()

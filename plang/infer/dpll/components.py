@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plang.arrays import Indices, Ints, Signs, lengths, owners, starts
+from plang.arrays import Bools, Indices, Ints, Signs, lengths, owners, starts
 from plang.graph.dependencies import find_leader, take_links
 from plang.infer.dpll.cdcl import NONE
 from plang.infer.dpll.cnf import Cnf, implications
 from plang.infer.dpll.gates import gates_of
 
 VARIABLES, CLAUSES, END, HASH, CHECK = range(5)  # the columns of a component
-_UNREAD = -2
+_UNREAD, _FIRST_STACK = -2, 8
 
 
 class Components(NamedTuple):
@@ -27,7 +27,7 @@ class Components(NamedTuple):
     clause_start: Indices  # per long clause, and one past the last
     literals: Indices
     gate: Indices  # per long clause, or a further variable. Each follows those that read its gate
-    is_gate: Signs  # per variable
+    is_gate: Bools  # per variable
     neighbour_start: Ints  # per variable, and one past the last
     neighbours: Indices  # those with which it shares a clause of two; the lower, if it is no gate
     variable_keys: Ints  # [variable, HASH or CHECK]
@@ -41,30 +41,35 @@ class Components(NamedTuple):
 
 
 def components_of(cnf: Cnf) -> Components:
-    count, sizes, gate = cnf.variable_count, lengths(cnf.clauses.start), gates_of(cnf)
+    count, gate = cnf.variable_count, gates_of(cnf)
     is_gate = np.bincount(gate[gate != NONE], minlength=count) > 0
-    implied = implications(
-        cnf._replace(clauses=take_links(cnf.clauses, (gate == NONE).nonzero()[0]))
-    )
+    constraints = cnf._replace(clauses=take_links(cnf.clauses, (gate == NONE).nonzero()[0]))
+    implied = implications(constraints)
     one, other = owners(implied.start) >> 1, implied.target >> 1
     is_listed = (one > other) | is_gate[one]
     one, other = np.divmod(np.unique((one * count + other)[is_listed]), max(count, 1))
     gate[gate == NONE] = count
-    long = (sizes > 2).nonzero()[0]
+    long = (lengths(cnf.clauses.start) > 2).nonzero()[0]
     long = long[(-gate[long]).argsort(kind="stable")]
     (start, literals), rng = take_links(cnf.clauses, long), np.random.default_rng(0)
-    members = np.append(np.arange(count), np.arange(len(long)))
+    members = np.append(np.arange(count), np.arange(len(long))).astype(np.int32)
+    uses, leader, opened, active, home = np.zeros((5, len(members) + 1), dtype=np.int32)
     return Components(
-        np.pad(members, (0, 7 * len(members))).astype(np.int32),
-        *(own.astype(np.int32) for own in (start, literals, gate[long])),
-        is_gate.astype(np.int8),
+        np.tile(members, _FIRST_STACK),
+        start.astype(np.int32),
+        literals.astype(np.int32),
+        gate[long].astype(np.int32),
+        is_gate,
         starts(np.bincount(one, minlength=count)),
         other.astype(np.int32),
         rng.integers(-(1 << 63), 1 << 63, (count, 2)),
         rng.integers(-(1 << 63), 1 << 63, (len(long), 2)),
-        *np.zeros((2, count + 1), dtype=np.int32),
+        uses,
+        leader,
         np.zeros((count + 1, 5), dtype=np.int64),
-        *np.zeros((3, len(members) + 1), dtype=np.int32),
+        opened,
+        active,
+        home,
     )
 
 
