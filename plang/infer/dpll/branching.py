@@ -36,7 +36,7 @@ def ranks(cnf: Cnf, tree: Elimination | None) -> Floats:
     """Per variable. Its clauses of two count here, since the search does not list them."""
     count, (start, literals) = cnf.variable_count, cnf.clauses
     in_pairs = literals[(lengths(start) == 2)[owners(start)]] >> 1
-    rank: Floats = _PER_PAIR * np.bincount(in_pairs, minlength=count)
+    rank = _PER_PAIR * np.bincount(in_pairs, minlength=count).astype(np.float64)
     if tree is None:
         return rank
     depth, sparseness = _depths(tree), min(count / max(tree.width, 1), 50)
