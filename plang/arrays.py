@@ -16,6 +16,7 @@ Ints: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Bools: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 Indices: TypeAlias = np.ndarray[Any, np.dtype[np.int32]]  # where memory or the cache is short
+Unsigned: TypeAlias = np.ndarray[Any, np.dtype[np.uint32]]  # which numba need not wrap around
 Signs: TypeAlias = np.ndarray[Any, np.dtype[np.int8]]
 Words: TypeAlias = np.ndarray[Any, np.dtype[np.uint64]]
 

@@ -10,19 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plang.arrays import Bools, Floats, Indices, Ints, Signs, lengths, owners, starts
+from plang.arrays import Bools, Floats, Indices, Ints, Signs, Unsigned, lengths, owners, starts
 from plang.graph.dependencies import take_links
 from plang.infer.dpll.cnf import Cnf, implications
 
 UNSATISFIABLE, SATISFIABLE, UNKNOWN = range(3)
 NONE = -1
 SECONDS_PER_STEP = 2.5e-9
-TRAIL, LEVEL, STEPS, _HEAD, _END, _LEARNED, _SCRATCH, _RECENT, _STAMP, _CONFLICTS = range(10)
+TRAIL, LEVEL, STEPS, _HEAD, _END, _LEARNED, _SCRATCH, _RECENT, _STAMP, CONFLICTS = range(10)
 
 # A clause in the arena. Its first two literals are watched, each in a list of its own.
 _SIZE, _GLUE, _NEXT, _LITERALS = 0, 1, 2, 4
 _PAIR = _LITERALS + 2
-_LEARNED_ROOM, _LASTING_GLUE = 1 << 18, 3
+LEARNED_ROOM, _LASTING_GLUE = 1 << 18, 3
 _CONFLICTS_PER_RESTART, _CONFLICTS_PER_DECAY = 100, 128
 
 
@@ -34,7 +34,7 @@ class Solver(NamedTuple):
     reason: Indices  # a clause; or a negative number for a clause of two, `~` of its other literal
     phase: Indices  # the literal to try first
     activity: Floats
-    scope: Ints  # the stamp of the last call that could decide it
+    scope: Ints  # the stamp of the latest scope that it is in
     seen: Bools
     trail: Indices
     marks: Indices  # per level: where its part of the trail begins
@@ -46,12 +46,12 @@ class Solver(NamedTuple):
     state: Ints
 
 
-def new_solver(cnf: Cnf) -> Solver:
+def new_solver(cnf: Cnf, room: int = LEARNED_ROOM) -> Solver:
     """It lacks the clauses of fewer than two literals. Its last variable is always false."""
     count, implied = cnf.variable_count + 1, implications(cnf)
     start, literals = take_links(cnf.clauses, (lengths(cnf.clauses.start) > 2).nonzero()[0])
     place = 2 * count + 2 * _PAIR + starts(lengths(start) + _LITERALS)
-    arena = np.zeros(place[-1] + _LEARNED_ROOM + len(literals) + 8 * count, dtype=np.int32)
+    arena = np.zeros(place[-1] + room + len(literals) + 8 * count, dtype=np.int32)
     arena[place[:-1]] = lengths(start)
     arena[(place + _LITERALS - start)[owners(start)] + np.arange(len(literals))] = literals
     arena[[2 * count, 2 * count + _PAIR]] = 2
@@ -113,9 +113,9 @@ def undo(solver: Solver, length: int, level: int) -> None:
     solver.state[LEVEL] = level
 
 
-def propagate(solver: Solver) -> int:
-    """A clause that fails, or NONE."""
-    truth, arena, state = solver.truth, solver.arena, solver.state
+def propagate(solver: Solver, stamp: int) -> int:
+    """A clause that fails, or NONE. Only variables in a scope as late as `stamp` get values."""
+    truth, arena, state, scope = solver.truth, solver.arena, solver.state, solver.scope
     conflict, steps = NONE, 0
     while state[_HEAD] < state[TRAIL] and conflict == NONE:
         literal = int(solver.trail[state[_HEAD]])
@@ -123,7 +123,7 @@ def propagate(solver: Solver) -> int:
         first, end = solver.implied_start[literal], solver.implied_start[literal + 1]
         steps += 4 + (end - first) // 2
         for other in solver.implied[first:end]:
-            if truth[other] == 0:
+            if truth[other] == 0 and scope[other >> 1] >= stamp:
                 assign(solver, other, ~(literal ^ 1))
             elif truth[other] < 0:
                 conflict = state[_SCRATCH]
@@ -143,21 +143,27 @@ def propagate(solver: Solver) -> int:
                     continue
                 if truth[other] < 0:
                     conflict = clause
-                else:
+                elif scope[other >> 1] >= stamp:
                     assign(solver, other, clause)
             link = clause + _NEXT + side
     state[STEPS] += steps
     return conflict
 
 
-def solve(solver: Solver, variables: Indices, conflict: int, most_steps: int) -> int:
+def open_scope(solver: Solver, variables: Unsigned) -> int:
+    """Give them a new stamp. They stay in each earlier scope too."""
+    solver.state[_STAMP] += 1
+    for variable in variables:
+        solver.scope[variable] = solver.state[_STAMP]
+    return int(solver.state[_STAMP])
+
+
+def solve(solver: Solver, variables: Unsigned, conflict: int, most_steps: int) -> int:
     """Whether these variables have values that fit, given the `conflict` that `propagate` has just
     found, if any. Those become their phases, and the trail is left as it was."""
     state, truth, recent = solver.state, solver.truth, solver.recent
     length, base, outcome = state[TRAIL], state[LEVEL], UNKNOWN
-    state[_STAMP] += 1
-    for variable in variables:
-        solver.scope[variable] = state[_STAMP]
+    stamp = open_scope(solver, variables)
     first_recent = focus = state[_RECENT]
     place = conflicts = 0
     while conflict != NONE or state[STEPS] < most_steps or not conflicts:
@@ -180,9 +186,7 @@ def solve(solver: Solver, variables: Indices, conflict: int, most_steps: int) ->
             while variable == NONE and focus > max(first_recent, state[_RECENT] - len(recent)):
                 focus -= 1
                 own = recent[focus % len(recent)]
-                variable = (
-                    own if not truth[2 * own] and solver.scope[own] == state[_STAMP] else variable
-                )
+                variable = own if not truth[2 * own] and solver.scope[own] == stamp else variable
             while variable == NONE and place < len(variables):
                 variable = variable if truth[2 * variables[place]] else variables[place]
                 place += 1
@@ -190,7 +194,7 @@ def solve(solver: Solver, variables: Indices, conflict: int, most_steps: int) ->
                 outcome = SATISFIABLE
                 break
             decide(solver, solver.phase[variable])
-        conflict = propagate(solver)
+        conflict = propagate(solver, stamp)
     _keep_phases(solver, length)
     undo(solver, length, base)
     return outcome
@@ -203,8 +207,7 @@ def can_learn(solver: Solver) -> bool:
 
 def _keep_phases(solver: Solver, first: int) -> None:
     for literal in solver.trail[first : solver.state[TRAIL]]:
-        if solver.scope[literal >> 1] == solver.state[_STAMP]:
-            solver.phase[literal >> 1] = literal
+        solver.phase[literal >> 1] = literal
 
 
 def _learn(solver: Solver, conflict: int, base: int) -> None:
@@ -235,8 +238,8 @@ def _learn(solver: Solver, conflict: int, base: int) -> None:
         assign(solver, learning[0], clause)
     if not can_learn(solver):
         _forget(solver)
-    state[_CONFLICTS] += 1
-    for variable in range(0 if state[_CONFLICTS] % _CONFLICTS_PER_DECAY else len(solver.activity)):
+    state[CONFLICTS] += 1
+    for variable in range(0 if state[CONFLICTS] % _CONFLICTS_PER_DECAY else len(solver.activity)):
         solver.activity[variable] /= 2
 
 

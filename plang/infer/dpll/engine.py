@@ -15,6 +15,8 @@ from plang.infer.circuit import ONE, ZERO, CircuitBuilder
 from plang.infer.dpll import search
 from plang.infer.dpll.branching import decomposition, ranks
 from plang.infer.dpll.cdcl import (
+    CONFLICTS,
+    LEARNED_ROOM,
     LEVEL,
     NONE,
     SECONDS_PER_STEP,
@@ -38,6 +40,7 @@ _FIRST_SLICE, _LONGEST_SLICE = 1 << 14, 1 << 24
 _TERMS_PER_SLICE, _FIRST_CACHE, _PRODUCTS = 1 << 18, 1 << 10, 1 << 16
 _SECONDS_PER_LITERAL, _BYTES_PER_LITERAL = 6e-7, 400
 _FIRST_TREE, _TREE_GROWTH, _WIDEST_TO_IMPROVE, _FAR_NARROWER = 0.2, 6, 100, 2
+_FIRST_ROOM, _ROOM_PER_CONFLICT = 1 << 15, 10
 _DEEP, _LEAST_RISE, _FIRST_VERDICT, _WORTH_IF_STUCK = 40, 0.1, 0.1, 0.01
 _watch_all = in_place_kernel(watch_all)
 
@@ -85,7 +88,8 @@ class _Run:
     """The arrays of a search, which grow between its slices."""
 
     def __init__(self, cnf: Cnf, rank: Floats, circuit: CircuitBuilder) -> None:
-        self._solver, self._components, self._circuit = new_solver(cnf), components_of(cnf), circuit
+        self._solver, self._components = new_solver(cnf, _FIRST_ROOM), components_of(cnf)
+        self._circuit = circuit
         _watch_all.for_steps(cnf.clauses.size)(self._solver)
         count = cnf.variable_count
         sums = circuit.layer(count, np.arange(2 * count) >> 1, cnf.weight, np.full(2 * count, ONE))
@@ -93,7 +97,7 @@ class _Run:
             cnf.weight.astype(np.int32),
             np.arange(sums, sums + count, dtype=np.int32),
             np.zeros(count),
-            np.zeros((count + 2, 7), dtype=np.int64),
+            np.zeros((count + 2, 8), dtype=np.int64),
             np.zeros((2 * count + 2, 5), dtype=np.int64),
             np.zeros((_FIRST_CACHE, 3), dtype=np.int64),
             np.zeros((_PRODUCTS, 3), dtype=np.int32),
@@ -126,12 +130,8 @@ class _Run:
 
     def advance(self, steps: int, budget: Budget) -> int:
         """The node of the count, or NONE."""
-        solver, components, trace, circuit = (
-            self._solver,
-            self._components,
-            self._trace,
-            self._circuit,
-        )
+        solver, components = self._solver, self._components
+        trace, circuit = self._trace, self._circuit
         state, before, first = trace.state, self.work, circuit.node_count
         search.advance.for_steps(steps)(solver, components, trace, int(solver.state[STEPS]) + steps)
         budget.spend(self.work - before)
@@ -145,7 +145,9 @@ class _Run:
             search.refill.for_steps(3 * len(trace.cache))(trace.cache, self._trace.cache)
         if not search.can_split(solver, components, trace):
             self._components = components._replace(stack=np.tile(components.stack, 2))
-        if not can_learn(solver):
+        # Learned clauses slow each branch down, so many are kept only where conflicts abound.
+        is_hard = solver.state[CONFLICTS] > max(self.cached, len(solver.arena) / _ROOM_PER_CONFLICT)
+        if not can_learn(solver) or (is_hard and len(solver.arena) < LEARNED_ROOM):
             self._solver = solver._replace(arena=np.tile(solver.arena, 2))
         return int(state[RESULT])
 

@@ -130,7 +130,7 @@ def _find_gates(clauses: Links, candidates: Links, rests: Rests, gate: Ints) -> 
         for rest in range(count):
             rests.clauses[rest] = own[rest]
         count = _without_constraints(rests, count, clauses, variable)
-        if are_refuted(rests, count) and not _is_equivalence(rests, count, clauses):
+        if are_refuted(rests, count) and not _is_told_by_pairs(rests, count, clauses):
             for clause in rests.clauses[:count]:
                 gate[clause] = variable
 
@@ -147,12 +147,13 @@ def _without_constraints(rests: Rests, count: int, clauses: Links, variable: int
     return 0
 
 
-def _is_equivalence(rests: Rests, count: int, clauses: Links) -> bool:
-    signs = 0
+def _is_told_by_pairs(rests: Rests, count: int, clauses: Links) -> bool:
+    """Whether two clauses of two refute each other, so that no long one need have their input."""
+    true = false = 0
     for rest, clause in enumerate(rests.clauses[:count]):
         if clauses.start[clause + 1] - clauses.start[clause] == 2:
-            signs |= 1 << rests.sign[rest]
-    return signs == 3
+            true, false = true | rests.masks[rest, 0], false | rests.masks[rest, 1]
+    return bool(true & false)
 
 
 def _likeliest_constraint(rests: Rests, count: int) -> int:

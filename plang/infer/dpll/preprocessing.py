@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from plang.arrays import Bools, Indices, Ints, lengths
+from plang.arrays import Bools, Ints, Unsigned, lengths
 from plang.budget import Budget
 from plang.graph.dependencies import strong_components
 from plang.graph.factor_graph import FactorGraph
@@ -68,7 +68,7 @@ def _backbone(cnf: Cnf, most_steps: int, budget: Budget) -> Ints | None:
     if (lengths(start) == 0).any():
         return None
     units = literals[start[:-1][lengths(start) == 1]]
-    variables, wanted = np.zeros((2, cnf.variable_count), dtype=np.int32)
+    variables, wanted = (np.zeros(cnf.variable_count, kind) for kind in (np.uint32, np.int64))
     run = _settle.for_steps(5 * len(literals) + min(most_steps, len(variables) * len(literals)))
     is_possible = run(solver, units, variables, wanted, most_steps)
     budget.spend(SECONDS_PER_STEP * solver.state[STEPS])
@@ -78,7 +78,7 @@ def _backbone(cnf: Cnf, most_steps: int, budget: Budget) -> Ints | None:
 
 
 @inlined_kernel
-def _settle(solver: Solver, units: Ints, variables: Indices, held: Indices, most: int) -> bool:
+def _settle(solver: Solver, units: Ints, variables: Unsigned, held: Ints, most: int) -> bool:
     """Try to refute each literal that all the models so far have, and assign it if that fails."""
     cdcl.watch_all(solver)
     for unit in units:
@@ -86,7 +86,7 @@ def _settle(solver: Solver, units: Ints, variables: Indices, held: Indices, most
             return False
         if not solver.truth[unit]:
             cdcl.assign(solver, unit, 0)
-    if cdcl.propagate(solver) != NONE:
+    if cdcl.propagate(solver, 0) != NONE:
         return False
     if not most:
         return True
@@ -107,7 +107,7 @@ def _settle(solver: Solver, units: Ints, variables: Indices, held: Indices, most
             continue
         length = solver.state[TRAIL]
         cdcl.decide(solver, held[variable] ^ 1)
-        outcome = cdcl.solve(solver, variables, cdcl.propagate(solver), most)
+        outcome = cdcl.solve(solver, variables, cdcl.propagate(solver, 0), most)
         for other in variables[: len(variables) * (outcome == SATISFIABLE)]:
             truth = solver.truth[2 * other]
             if held[other] != (2 * other + (truth < 0) if truth else solver.phase[other]):
@@ -116,5 +116,5 @@ def _settle(solver: Solver, units: Ints, variables: Indices, held: Indices, most
         solver.state[STEPS] += 2 * len(variables)
         if outcome == UNSATISFIABLE:
             cdcl.assign(solver, held[variable], 0)
-            cdcl.propagate(solver)
+            cdcl.propagate(solver, 0)
     return True

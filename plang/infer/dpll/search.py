@@ -23,6 +23,7 @@ from plang.infer.dpll.cdcl import (
     Solver,
     can_learn,
     decide,
+    open_scope,
     propagate,
     solve,
     undo,
@@ -40,8 +41,8 @@ from plang.infer.dpll.components import (
 from plang.kernel import inlined_kernel
 
 # A frame: its component, the next and the end of those that its branch leaves, its decision, how
-# far it is, and the nodes of its first branch and of the present one so far.
-OWN, NEXT, LAST, DECISION, STAGE, FIRST, PRODUCT = range(7)
+# far it is, the nodes of its first branch and of the present one so far, and its variables' stamp.
+OWN, NEXT, LAST, DECISION, STAGE, FIRST, PRODUCT, SCOPE = range(8)
 NEW, IN_FIRST, UNSPLIT, UNTESTED, IN_SECOND = range(5)
 NODES, TERMS, CACHED, RESULT = range(4)  # the places of `Trace.state`
 
@@ -67,7 +68,7 @@ def advance(solver: Solver, components: Components, trace: Trace, most_steps: in
             return
         frame, conflict = frames[solver.state[LEVEL]], NONE
         if frame[STAGE] == UNSPLIT or frame[STAGE] == NEW:
-            conflict = propagate(solver)
+            conflict = propagate(solver, frame[SCOPE])
             if conflict == NONE:
                 _split(solver, components, trace, frame)
             frame[STAGE] += 1
@@ -108,12 +109,14 @@ def _open_waiting(components: Components, trace: Trace, frame: Ints) -> int:
 def _enter(solver: Solver, components: Components, trace: Trace, parent: Ints) -> None:
     """Decide the best variable of the next component: VSADS (Sang, Beame and Kautz 2005)."""
     own, best, chosen = trace.waiting[parent[NEXT]], -1.0, 0
-    for variable in components.stack[own[VARIABLES] : own[CLAUSES]]:
+    variables = components.stack[own[VARIABLES] : own[CLAUSES]]
+    for variable in variables:
         score = trace.rank[variable] + components.uses[variable] + solver.activity[variable]
         if score > best:
             best, chosen = score, variable
     decide(solver, solver.phase[chosen])
     frame = trace.frames[solver.state[LEVEL]]
+    frame[SCOPE] = open_scope(solver, variables)
     frame[OWN], frame[DECISION], frame[STAGE] = parent[NEXT], solver.phase[chosen], NEW
     frame[NEXT] = frame[LAST] = parent[LAST]
 
@@ -142,13 +145,9 @@ def _leave_branch(solver: Solver, trace: Trace, frame: Ints) -> None:
 def _split(solver: Solver, components: Components, trace: Trace, frame: Ints) -> None:
     """Multiply all that the branch settles, and let the new components wait."""
     whole, parts = trace.waiting[frame[OWN]], components.parts
-    stamp = -solver.state[STEPS] - 1
-    for variable in components.stack[whole[VARIABLES] : whole[CLAUSES]]:
-        solver.scope[variable] = stamp
     product, first = ONE, solver.marks[solver.state[LEVEL]]
     for literal in solver.trail[first : solver.state[TRAIL]]:
-        if solver.scope[literal >> 1] == stamp:  # a learned clause may reach outside
-            product = _product(trace, product, trace.weight[literal])
+        product = _product(trace, product, trace.weight[literal])
     count, variables, clauses, steps = find_parts(components, solver.truth, whole)
     solver.state[STEPS] += steps + 20
     for part in parts[:count]:
