@@ -68,7 +68,8 @@ def _backbone(cnf: Cnf, most_steps: int, budget: Budget) -> Ints | None:
     if (lengths(start) == 0).any():
         return None
     units = literals[start[:-1][lengths(start) == 1]]
-    variables, wanted = (np.zeros(cnf.variable_count, kind) for kind in (np.uint32, np.int64))
+    variables = np.zeros(cnf.variable_count, dtype=np.uint32)
+    wanted = np.zeros(len(variables), dtype=np.int64)
     run = _settle.for_steps(5 * len(literals) + min(most_steps, len(variables) * len(literals)))
     is_possible = run(solver, units, variables, wanted, most_steps)
     budget.spend(SECONDS_PER_STEP * solver.state[STEPS])
