@@ -18,7 +18,7 @@ _SECONDS_TO_LOAD = 0.4  # numba and a kernel, which other engines may do without
 _MANY_FORMULAS, _FEW_CHOICES = 10_000, 42
 _FEW_OBSERVATIONS, _FEW_LITERALS, _CONSTRAINTS_PER_VARIABLE = 200, 2000, 0.5
 _CONSTRAINED_WORTH, _SMALL_WORTH = 20.0, 0.7  # seconds
-_MANY_CONSTRAINTS, _LEAST_LEAD, _LEAD_PER_LITERAL = 200, 4.0, 6e-4
+_MANY_CONSTRAINTS, _LEAST_LEAD, _LEAD_PER_LITERAL = 400, 1.0, 1e-4
 _MOST_GROWTH = 2  # literals that unrolling may add for each that there is
 
 

@@ -23,6 +23,7 @@ class Outlook(NamedTuple):
     worth: float  # the most work in all that its progress justifies
     ahead: float = 0.0  # the work of the next slice, where that is large
     promise: float = 0.0  # the share of work that its progress has earned
+    rival: float = math.inf  # the work that another engine is likely to need
 
 
 Search: TypeAlias = Generator[Outlook, None, Plan]
@@ -49,24 +50,30 @@ class _Running:
 class Searches:
     """Each is begun with the `budget`, which must have an account, and has a share of work.
 
-    They begin as if the other engines had already done the work of `lead`.
+    Each gets the work of `lead` before the other engines, or as much as those are likely to need.
     """
 
     def __init__(self, makers: Iterable[tuple[Maker, float]], lead: float, budget: Budget) -> None:
         self._makers, self._budget, self._running = iter(makers), budget, list[_Running]()
         self.is_over = False  # whether one has given its plan
-        self._credit, self._failures = lead - _GRACE, list[str]()
+        self._lead, self._credit, self._failures = lead, -_GRACE, list[str]()
 
     def beside(self, budget: Budget, share: float) -> Budget:
         """A budget whose spending gives the searches a share of work, and may raise `Overtaken`."""
 
+        def lead_left(own: _Running) -> float:
+            return min(self._lead, own.outlook.rival) - own.spent
+
+        def room(own: _Running) -> float:
+            return max(self._credit * own.share, lead_left(own))
+
         def keep_pace(work: float) -> None:
             self._credit += share * work
-            while self._credit > 0 and (own := self._next(lambda own: self._credit * own.share)):
-                before = own.spent
+            while max(self._credit, self._lead) > 0 and (own := self._next(room)):
+                before, is_leading = own.spent, lead_left(own) > 0
                 if plan := self._advance(own):
                     raise Overtaken(plan)
-                self._credit -= (own.spent - before) / own.share
+                self._credit -= 0 if is_leading else (own.spent - before) / own.share
 
         return budget._replace(pace=keep_pace) if share else budget
 
@@ -91,7 +98,7 @@ class Searches:
         ready = [
             own
             for own in self._running
-            if own.outlook.ahead <= room(own)
+            if own.outlook.ahead < room(own)
             and own.spent + own.outlook.ahead < patience * own.outlook.worth
         ]
         return min(ready, key=lambda own: (own.spent + _GRACE) / own.share, default=None)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from plang.formats.networks.dimacs_reader import Clauses
 
 DECLARATIONS = {"query", "evidence"}
-_STEPS_PER_LITERAL = 800  # of a CNF, in all the passes before and around its search
+_STEPS_PER_LITERAL = 1000  # of a CNF, in all the passes before and around its search
 
 
 @collector_paused()

@@ -41,6 +41,11 @@ _TERMS_PER_SLICE, _FIRST_CACHE, _PRODUCTS = 1 << 18, 1 << 10, 1 << 16
 _SECONDS_PER_LITERAL, _BYTES_PER_LITERAL = 6e-7, 400
 _FIRST_TREE, _TREE_GROWTH, _WIDEST_TO_IMPROVE, _FAR_NARROWER = 0.2, 6, 100, 2
 _FIRST_ROOM, _ROOM_PER_CONFLICT = 1 << 15, 10
+_SECONDS_TO_TABULATE, _SECONDS_PER_ENTRY = (
+    2e-5,
+    5e-11,
+)  # of a junction tree, which finds a better order
+_PLAIN_STEPS = 4  # that one of the search comes to in the plain tier
 _DEEP, _LEAST_RISE, _FIRST_VERDICT, _WORTH_IF_STUCK = 40, 0.1, 0.1, 0.01
 _watch_all = in_place_kernel(watch_all)
 
@@ -67,6 +72,7 @@ def _searching(
     tree = decomposition(cnf, budget)
     run, prospect = _Run(cnf, ranks(cnf, tree), circuit), _Prospect()
     size, next_tree = _FIRST_SLICE, _FIRST_TREE
+    to_tabulate = _SECONDS_TO_TABULATE * len(cnf.clauses.target)
     clauses = len(cnf.clauses.start) - 1
     budget.log(f"{METHOD}: {cnf.variable_count:,} variables and {clauses:,} clauses are left")
     while (count := run.advance(size, budget)) == NONE:
@@ -79,7 +85,8 @@ def _searching(
             next_tree *= _TREE_GROWTH
         share = prospect.after(run.work, depth := run.depth)
         progress = f"with the first {depth} decisions still to revisit"
-        yield Outlook(JOB, progress, share * worth, promise=0.5**depth)
+        rival = to_tabulate + _SECONDS_PER_ENTRY * tree.cost if tree else math.inf
+        yield Outlook(JOB, progress, share * worth, promise=0.5**depth, rival=rival)
     budget.log(f"{METHOD}: {run.cached:,} components, and {circuit.edge_count:,} terms")
     return count
 
@@ -133,7 +140,8 @@ class _Run:
         solver, components = self._solver, self._components
         trace, circuit = self._trace, self._circuit
         state, before, first = trace.state, self.work, circuit.node_count
-        search.advance.for_steps(steps)(solver, components, trace, int(solver.state[STEPS]) + steps)
+        advance = search.advance.for_steps(_PLAIN_STEPS * steps)
+        advance(solver, components, trace, int(solver.state[STEPS]) + steps)
         budget.spend(self.work - before)
         target, left, right = trace.terms[:, : state[TERMS]]
         circuit.layer(int(state[NODES]) - first, target - first, left, right)
