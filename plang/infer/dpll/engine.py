@@ -44,7 +44,7 @@ _FIRST_ROOM, _ROOM_PER_CONFLICT = 1 << 15, 10
 _SECONDS_TO_TABULATE, _SECONDS_PER_ENTRY = (
     2e-5,
     5e-11,
-)  # of a junction tree, which finds a better order
+)  # of a junction tree, with a better order
 _PLAIN_STEPS = 4  # that one of the search comes to in the plain tier
 _DEEP, _LEAST_RISE, _FIRST_VERDICT, _WORTH_IF_STUCK = 40, 0.1, 0.1, 0.01
 _watch_all = in_place_kernel(watch_all)
