@@ -195,3 +195,10 @@ def _defined_by_use(outline: Outline) -> Iterator[Indicator | None]:
             while type(head) is Struct and indicator(head) in ((":-", 2), ("::", 2)):
                 head = head.args[head.name == "::"]
             yield indicator(head)
+
+
+def likely_mistakes(theory: Theory, asked: Sequence[str] = ()) -> list[Diagnostic]:
+    """The warnings that are worth showing beside an answer."""
+    if not (program := as_program(theory)):
+        return []
+    return list(_in_order(slips(Outline(program.text.statements, program.operators))))
