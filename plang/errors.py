@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 _WIDEST_EXCERPT = 120
+_NOT_THE_CALLER = "IPython", "contextlib.py", "functools.py"
+
+# Hints spell commands as the shell does. While the REPL or a cell runs, this has its translation.
+RESPELLINGS: list[Callable[[str], str]] = []
 
 
 def working_folder() -> str:
@@ -75,7 +79,7 @@ class Diagnostic(NamedTuple):
         for label, span in self.related:
             lines += [f"note: {label}", span.excerpt()]
         if self.help:
-            lines.append(f"help: {self.help}")
+            lines.append(f"help: {RESPELLINGS[-1](self.help) if RESPELLINGS else self.help}")
         return "\n".join(lines)
 
 
@@ -99,6 +103,28 @@ class PlangError(Exception):
 
     def __str__(self) -> str:
         return str(self.diagnostic).removeprefix("error: ")
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback: none of plang's own frames."""
+        from traceback import extract_tb, format_list
+
+        def outside(error: BaseException) -> list[Any]:
+            frames = extract_tb(error.__traceback__)
+            folder = os.path.dirname(__file__) + os.sep
+            return [
+                frame
+                for frame in frames
+                if not frame.filename.startswith(folder)
+                and not any(part in frame.filename for part in _NOT_THE_CALLER)
+                and not (frame.line or "").startswith("get_ipython().run_")
+            ]
+
+        lines = str(self.diagnostic).splitlines()
+        for caller in outside(self)[-1:]:
+            lines.append(f"note: called on line {caller.lineno}: {caller.line}")
+        if self.__cause__:  # a fault in the user's own function
+            lines += "".join(format_list(outside(self.__cause__))).splitlines()
+        return lines
 
 
 class ImpossibleEvidence(PlangError):

@@ -10,13 +10,60 @@ from itertools import accumulate, zip_longest
 MOST_QUOTED = 12
 _MOST_LISTED, _CHARACTERS_PER_NAME = 8, 12
 _WIDEST = 72
+LINE = 80  # columns
+_NARROWEST = 6  # of a column that is folded
 
 
 def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
-    """A very wide cell pushes only its own row aside."""
-    columns = zip_longest(*rows, fillvalue="")
+    """Columns that fit a line, if narrower gaps and cells of several lines can make them.
+
+    Otherwise a very wide cell pushes only its own row aside.
+    """
+    columns = list(zip_longest(*rows, fillvalue=""))
     widths = [max((len(cell) for cell in c if len(cell) <= _WIDEST), default=0) for c in columns]
-    return [(indent + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+    lines = [(indent + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+    if max(map(len, lines), default=0) <= LINE:
+        return lines
+    fitted = _fitted(columns, LINE - len(indent) - 2 * (len(columns) - 1))
+    if fitted is None:
+        return lines
+    return [
+        (indent + "  ".join(map(str.ljust, line, fitted))).rstrip()
+        for row in rows
+        for line in list(zip_longest(*map(_folded, row, fitted), fillvalue="")) or [()]
+    ]
+
+
+def _fitted(columns: Sequence[Sequence[str]], room: int) -> list[int] | None:
+    """Widths that sum to at most `room`. The widest columns give way first."""
+    widths = [max(map(len, column)) for column in columns]
+    least = [
+        max(_NARROWEST, *(_margin(cell) + len(p.strip()) for cell in column for p in _pieces(cell)))
+        for column in columns
+    ]
+    for limit in range(room, 0, -1):
+        fitted = [min(width, max(limit, low)) for width, low in zip(widths, least, strict=True)]
+        if sum(fitted) <= room:
+            return fitted
+    return None
+
+
+def _pieces(cell: str) -> list[str]:
+    """A cell may be folded after a space or a comma, but not inside a number."""
+    return re.split(r"(?<=[ ,])(?! )(?!(?<=\d,)\d{3})", cell.lstrip())
+
+
+def _margin(cell: str) -> int:
+    return len(cell) - len(cell.lstrip())
+
+
+def _folded(cell: str, width: int) -> list[str]:
+    lines = [margin := " " * _margin(cell)]
+    for piece in _pieces(cell):
+        if len(lines[-1] + piece.rstrip()) > width:
+            lines.append(margin)
+        lines[-1] += piece
+    return [line.rstrip() for line in lines]
 
 
 def figure(number: float) -> str:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from plang.arrays import Floats, ints
 from plang.errors import ImpossibleEvidence, PlangError, wrong_value
+from plang.formats.display import Block, Grid, displayed
 from plang.infer.plan import Numbers, Operation, Question
 from plang.infer.solver import Reader
 from plang.theory.formulas import Queries
@@ -18,7 +20,10 @@ from plang.theory.probabilities import SetFacts
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+_FIRST_SHOWN = 20  # probabilities
 
+
+@displayed
 class Gradient(NamedTuple):
     """The leading axes are those of the batch, if the parameters had any."""
 
@@ -26,6 +31,17 @@ class Gradient(NamedTuple):
     derivatives: Floats  # [..., query, parameter]
     queries: list[str]
     parameters: list[str]
+
+    def blocks(self) -> list[Block]:
+        batch = self.probabilities.shape[:-1]
+        titles = ["query", "probability", *(f"by {name}" for name in self.parameters)]
+        rows = [["row"] * bool(batch) + titles]
+        for at in islice(np.ndindex(self.probabilities.shape), _FIRST_SHOWN):
+            numbers = (f"{n:.6g}" for n in (self.probabilities[at], *self.derivatives[at]))
+            place = [",".join(map(str, at[:-1]))] * bool(batch)
+            rows.append([*place, self.queries[at[-1]], *numbers])
+        more = self.probabilities.size - _FIRST_SHOWN
+        return [Grid(rows, True, ""), *[f"... and {more:,} more"] * (more > 0)]
 
 
 def gradient(job: Job, parameters: Mapping[str, ArrayLike], queries: Queries) -> Gradient:

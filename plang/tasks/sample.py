@@ -12,6 +12,7 @@ import numpy as np
 from plang.arrays import Ints, ints
 from plang.budget import Budget
 from plang.errors import ImpossibleEvidence, PlangError
+from plang.formats.display import Grid, html
 from plang.formats.tables.delimited import csv_text
 from plang.graph.problem import Problem, condition
 from plang.graph.simplify import ALWAYS
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from plang.infer.sampling import Estimate
     from plang.infer.sampling.lanes import Values
 
+_FIRST_SHOWN = 10  # worlds, in a notebook
 _CELLS_AT_ONCE = 1 << 21
 _SMALL = 200  # variables: up to here a plan is quicker to make than the sampler is to load
 _TRUTH = (False, True)
@@ -80,6 +82,16 @@ class Samples(Sequence[dict[str, Any]]):
 
     def __repr__(self) -> str:
         return f"Samples({len(self):,} worlds of {len(self.columns):,} columns, {self.method})"
+
+    def _repr_html_(self) -> str:
+        first = [
+            [str(cell).lower() if isinstance(cell, bool) else str(cell) for cell in world.values()]
+            for world in self[:_FIRST_SHOWN]
+        ]
+        count = f"The first {len(first)} of " * (len(first) < len(self)) + f"{len(self):,}"
+        how = "exact draws" if self.exact else "from Markov chains"
+        titles = list(dict.fromkeys(self.columns))
+        return html([Grid([titles, *first], True), f"{count} worlds; {how}, by {self.method}."])
 
     @property
     def chains(self) -> dict[str, Ints]:

@@ -14,6 +14,7 @@ import numpy as np
 from plang.arrays import Bools, Floats, Ints, distinct, ints
 from plang.budget import Budget
 from plang.errors import PlangError
+from plang.formats.display import Block, Grid, displayed
 from plang.formats.tables.delimited import csv_text
 from plang.formats.tables.table import Chunk
 from plang.graph.edit import relevant
@@ -27,11 +28,13 @@ from plang.theory.columns import UNOBSERVED, ModelTable, Seen
 from plang.theory.formulas import Queries
 from plang.theory.job import Job, check_depth
 
+_FIRST_SHOWN = 10  # rows, in a notebook
 _MOST_ROWS, _MOST_CELLS = 2048, 1 << 21  # in one shard
 _SECONDS_TO_PLAN = 10.0
 _SECONDS_PER_ROW = 0.02  # beyond this, planning for each row costs little beside what it can save
 
 
+@displayed
 class Scores(Mapping[str, Any]):
     """The new columns by name, unless they went to a file, and what the rows came to.
 
@@ -64,6 +67,15 @@ class Scores(Mapping[str, Any]):
             "log_loss": {name: plain(loss) for name, loss in self.log_loss.items()},
             "columns": {name: [*map(plain, cells.tolist())] for name, cells in self.items()},
         }
+
+    def blocks(self) -> list[Block]:
+        firsts = (cells[:_FIRST_SHOWN].tolist() for cells in self.values())
+        rows = [
+            [f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row]
+            for row in zip(*firsts, strict=True)
+        ]
+        rows += [["..."]] * (0 < len(rows) < self.rows)
+        return [Grid([list(self), *rows], has_titles=True), *self.text().splitlines()]
 
     def text(self) -> str:
         lines = [f"scored {self.rows:,} rows"]

@@ -11,6 +11,7 @@ import numpy as np
 
 from plang.arrays import Floats, Ints, ints, starts
 from plang.errors import OutOfReach, PlangError
+from plang.formats.display import Block, Grid, displayed
 from plang.graph.dependencies import parents, reachable
 from plang.graph.problem import add_repeaters
 from plang.tasks.decisions.diagram import Diagram, program_of, read_diagram
@@ -33,6 +34,7 @@ class Option(NamedTuple):
     utility: float
 
 
+@displayed
 class Advice(NamedTuple):
     """Unless `exact`, this is the best that a search found, and is not proven to be the best."""
 
@@ -47,6 +49,24 @@ class Advice(NamedTuple):
     def json(self) -> dict[str, Any]:
         found = self._asdict() | {"ranking": [option._asdict() for option in self.ranking]}
         return {key: value for key, value in found.items() if value or key not in _IF_ANY}
+
+    def blocks(self) -> list[Block]:
+        rows = [[name, "always", str(taken).lower()] for name, taken in self.decisions.items()]
+        for name, rule in self.policy.items():
+            rows += [[name, given, str(taken).lower()] for given, taken in rule.items()]
+        blocks: list[Block] = [f"Expected utility: {self.utility:.8g}"]
+        blocks.append(Grid([["decision", "when", "taken"], *rows], has_titles=True))
+        if not self.exact:
+            blocks.append(f"Found by {self.method}, and not proven to be the best.")
+        if gains := [[name, f"{gain:.8g}"] for name, gain in self.information.items()]:
+            blocks.append(Grid([["observing first", "adds"], *gains], has_titles=True))
+        options = [
+            [", ".join(names) or "nothing", given or "always", f"{utility:.8g}"]
+            for names, given, utility in self.ranking
+        ]
+        if options:
+            blocks.append(Grid([["option", "when", "utility"], *options], has_titles=True))
+        return blocks
 
     def text(self) -> str:
         lines = [f"{name}:\t{str(taken).lower()}" for name, taken in self.decisions.items()]

@@ -16,6 +16,7 @@ import numpy as np
 from plang.arrays import Bools, Floats, Ints, ints
 from plang.budget import Budget
 from plang.errors import OutOfReach, PlangError, Span
+from plang.formats.display import Block, Grid, displayed
 from plang.graph.problem import add_potential, add_repeaters
 from plang.infer.plan import Numbers, Question
 from plang.syntax import show
@@ -39,6 +40,7 @@ _MOST_SLACK = 1e3  # by which the tolerances may be widened, where rounding keep
 LookAhead = Callable[[Floats], Floats]
 
 
+@displayed
 class Planned(NamedTuple):
     """Both by the list of fluents that hold."""
 
@@ -48,6 +50,13 @@ class Planned(NamedTuple):
 
     def json(self) -> dict[str, Any]:
         return self._asdict()
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            [state, f"{value:.8g}", ", ".join(self.policy[state]) or "nothing"]
+            for state, value in self.values.items()
+        ]
+        return [Grid([["state", "value", "best action"], *rows], has_titles=True)]
 
     def text(self) -> str:
         rows = zip(self.values.items(), self.policy.values(), strict=True)

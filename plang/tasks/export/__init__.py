@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from plang.errors import PlangError
 from plang.files import FilePath, write_whole
+from plang.formats.display import Block, Code, displayed
 from plang.formats.networks.files import MODULES, network_text, suffix_of
 from plang.infer.solver import solve
 from plang.tasks.export.cnf import cnf_lines
@@ -19,6 +20,7 @@ from plang.theory.options import listed
 FORMATS = ("pl", "cnf", *(suffix[1:] for suffix in MODULES))
 
 
+@displayed
 class Export(NamedTuple):
     content: str
     format: str
@@ -31,6 +33,9 @@ class Export(NamedTuple):
     def json(self) -> dict[str, Any]:
         where = {"path": str(self.path)} if self.path else {"content": self.content}
         return {"format": self.format, **where, "notes": self.notes}
+
+    def blocks(self) -> list[Block]:
+        return [f"Written to {self.path}." if self.path else Code(self.text()), *self.notes]
 
     def text(self) -> str:
         return "" if self.path else self.content.removesuffix("\n")

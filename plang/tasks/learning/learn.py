@@ -13,6 +13,7 @@ import numpy as np
 
 from plang.arrays import Floats, ragged
 from plang.errors import OutOfReach, PlangError
+from plang.formats.display import Block, Grid, displayed
 from plang.graph.factor_graph import FactorGraph
 from plang.tasks.learning.examples import Examples, impossible_examples, pooled_weights
 from plang.tasks.learning.fitting import (
@@ -43,6 +44,7 @@ _FIGURES = "log_likelihood", "examples", "left_out", "iterations", "converged", 
 _SEARCHED_DIGITS = 6  # counting is exact, but a search stops short of the maximum
 
 
+@displayed
 class Fit:
     """The learned numbers, and how they were reached."""
 
@@ -88,6 +90,10 @@ class Fit:
     def json(self) -> dict[str, Any]:
         keys = "parameters", *_FIGURES
         return {key: getattr(self, key) for key in keys} | {"names": [n for n, _ in self.named]}
+
+    def blocks(self) -> list[Block]:
+        rows = [[name, f"{number:.6g}"] for name, number in self.named]
+        return [Grid([["parameter", "learned"], *rows], has_titles=True), self.text(), *self.notes]
 
     def text(self) -> str:
         counts = f"examples: {self.examples:,}; iterations: {self.iterations:,}"

@@ -9,12 +9,14 @@ import numpy as np
 
 from plang.arrays import distinct, ints, lengths
 from plang.errors import PlangError
+from plang.formats.display import Block, Grid, displayed
 from plang.graph.problem import Problem, add_repeaters, condition, true_literals
 from plang.tasks.likeliest.proving import best_truth
 from plang.theory.formulas import Queries
 from plang.theory.job import Job
 
 
+@displayed
 class Likeliest(NamedTuple):
     """Unless `exact`, this is the best that a search found, and is not proven to be the best."""
 
@@ -39,19 +41,30 @@ class Likeliest(NamedTuple):
             lines = [name for name, holds in self.assignment.items() if holds]
         else:
             lines = [f"{name}:\t{str(holds).lower()}" for name, holds in self.assignment.items()]
+        return "\n".join([*lines, *(f"% {note}" for note in self._notes())])
+
+    def blocks(self) -> list[Block]:
+        if self.lists_states:
+            rows = [[name] for name, holds in self.assignment.items() if holds]
+        else:
+            rows = [[name, str(holds).lower()] for name, holds in self.assignment.items()]
+        return [Grid(rows), *self._notes()]
+
+    def _notes(self) -> list[str]:
+        lines = []
         if self.log_probability is not None:
             figure = (
                 f"{self.probability:.8g}" if self.probability else f"e^{self.log_probability:.8g}"
             )
-            lines.append(f"% probability, given the evidence: {figure}")
+            lines.append(f"probability, given the evidence: {figure}")
         elif self.log_weight is not None:
-            lines.append(f"% log weight: {self.log_weight:.10g}")
+            lines.append(f"log weight: {self.log_weight:.10g}")
         if not self.exact:
-            lines.append(f"% found by {self.method}, and not proven to be the likeliest")
+            lines.append(f"found by {self.method}, and not proven to be the likeliest")
             if self.log_weight is not None and self.log_weight_bound is not None:
                 gap = self.log_weight_bound - self.log_weight
-                lines.append(f"% none is more than e^{gap:.4g} times as likely")
-        return "\n".join(lines)
+                lines.append(f"none is more than e^{gap:.4g} times as likely")
+        return lines
 
 
 def most_probable_explanation(job: Job, queries: Queries) -> Likeliest:

@@ -10,7 +10,8 @@ import numpy as np
 from plang.arrays import Bools, Floats, Ints, Words, ints
 from plang.budget import Budget
 from plang.errors import OutOfReach, PlangError, Span
-from plang.formats.layout import aligned, figure
+from plang.formats.display import Block, Grid, displayed, plain
+from plang.formats.layout import figure
 from plang.graph.edit import relevant, subgraph
 from plang.ground.arithmetic import evaluate_float
 from plang.ground.program import TRUE
@@ -52,6 +53,7 @@ class Outcome(NamedTuple):
     gains: list[float]
 
 
+@displayed
 class Coherence(NamedTuple):
     coherent: bool
     bounds: dict[str, tuple[float, float] | None]  # None where the condition must be impossible
@@ -68,10 +70,16 @@ class Coherence(NamedTuple):
         return found if self.coherent else found | book
 
     def text(self) -> str:
+        return plain(self.blocks())
+
+    def blocks(self) -> list[Block]:
         if self.coherent:
             rows = [[f"P({name})", _range(limits)] for name, limits in self.bounds.items()]
-            return "\n".join(["The beliefs are coherent.", *aligned(rows, "  ")])
-        lines = ["The beliefs are not coherent. By them, each of these trades is fair:", ""]
+            return ["The beliefs are coherent.", Grid(rows)]
+        lines: list[Block] = [
+            "The beliefs are not coherent. By them, each of these trades is fair:",
+            "",
+        ]
         trades = [
             [
                 "buy" if stake > 0 else "sell",
@@ -80,7 +88,7 @@ class Coherence(NamedTuple):
             ]
             for formula, price, stake in self.bets
         ]
-        lines += [*aligned(trades, "  "), ""]
+        lines += [Grid(trades), ""]
         if self.outcomes:
             words = {True: "true", False: "false", None: "called off"}
             rows = [[*(bet.formula for bet in self.bets), "net"]]
@@ -89,10 +97,10 @@ class Coherence(NamedTuple):
                     f"{words[r]:<5} {g + 0.0:+.6g}" for r, g in zip(results, gains, strict=True)
                 ]
                 rows.append([*cells, f"{sum(gains):+.6g}"])
-            lines += [*aligned(rows, "  "), ""]
+            lines += [Grid(rows, has_titles=True), ""]
         unless = ", unless all are called off" * all("|" in bet.formula for bet in self.bets)
         verdict = f"Together they lose at least {figure(self.sure_loss)} whatever happens{unless}."
-        return "\n".join([*lines, verdict])
+        return [*lines, verdict]
 
 
 def _range(limits: tuple[float, float] | None) -> str:

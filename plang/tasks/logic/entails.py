@@ -10,7 +10,8 @@ import numpy as np
 from plang.arrays import ints
 from plang.budget import Budget
 from plang.errors import PlangError
-from plang.formats.layout import aligned, first_few, natural_order, negation
+from plang.formats.display import Block, Grid, displayed, plain
+from plang.formats.layout import first_few, natural_order, negation
 from plang.graph.build import build_plain, potentials
 from plang.infer.logic.encoding import Clause, Encoding, Reason, World, find_world
 from plang.infer.logic.resolution import refute
@@ -32,6 +33,7 @@ class Line(NamedTuple):
     premises: list[int]  # the numbers, from 1, of the two lines that it resolves
 
 
+@displayed
 class Entailment(NamedTuple):
     """It is true, as a Python value, where the formula is entailed."""
 
@@ -49,6 +51,9 @@ class Entailment(NamedTuple):
         return self._asdict() | {"refutation": lines}
 
     def text(self) -> str:
+        return plain(self.blocks())
+
+    def blocks(self) -> list[Block]:
         if self.counter_world is not None:
             verdict = f"{self.formula} is not entailed."
             sides = {
@@ -57,19 +62,19 @@ class Entailment(NamedTuple):
             }
             rows = [[label, first_few(s, _MOST_ATOMS_SHOWN)] for label, s in sides.items() if s]
             if not rows:
-                return f"{verdict} It holds in no world."
-            return "\n".join([f"{verdict} It fails in this possible world:", *aligned(rows, "  ")])
+                return [f"{verdict} It holds in no world."]
+            return [f"{verdict} It fails in this possible world:", Grid(rows)]
         reason = "it holds in every possible world" if self.consistent else "no world is possible"
-        lines = [f"{self.formula} is entailed: {reason}."]
+        lines: list[Block] = [f"{self.formula} is entailed: {reason}."]
         if self.refutation and len(self.refutation) == 1 and self.consistent:
-            lines.append("The certain facts and rules settle it alone: `plang why` shows how.")
+            lines.append("The certain facts and rules settle it alone: `why` shows how.")
         elif self.refutation:
             rows = [
                 [f"{number}.", " ; ".join(line.clause) or "false", line.reason]
                 for number, line in enumerate(self.refutation, 1)
             ]
-            lines += ["", "Refutation by resolution:", *aligned(rows, "  ")]
-        return "\n".join(lines)
+            lines += ["", "Refutation by resolution:", Grid(rows)]
+        return lines
 
 
 def entails(job: Job, formula: str, refutation: bool = False) -> Entailment:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from plang.formats.layout import aligned, certain_range, figure, probability_of
+from plang.formats.display import Block, Grid, displayed, plain
+from plang.formats.layout import certain_range, figure, probability_of
 from plang.tasks.logic.importance import MEASURES, Importance
 from plang.tasks.logic.steps import Step, tree
 
@@ -17,6 +18,7 @@ class Proof(NamedTuple):
     steps: list[Step]
 
 
+@displayed
 class Explanation(NamedTuple):
     """`influences`, `gradients` and `importance` start with the largest. The proofs are minimal."""
 
@@ -46,10 +48,14 @@ class Explanation(NamedTuple):
         return self._asdict() | {"proofs": proofs, "failures": failures, "importance": importance}
 
     def text(self) -> str:
-        lines = [f"{probability_of([self.goal], self.evidence)} = {figure(self.probability)}"]
+        return plain(self.blocks())
+
+    def blocks(self) -> list[Block]:
+        answer = f"{probability_of([self.goal], self.evidence)} = {figure(self.probability)}"
         if self.standard_error is not None:
-            lines[0] += f" +- {1.96 * self.standard_error:.2g}"
-            lines[0] += f", {certain_range(*self.bounds)}" if self.bounds else ""
+            answer += f" +- {1.96 * self.standard_error:.2g}"
+            answer += f", {certain_range(*self.bounds)}" if self.bounds else ""
+        lines: list[Block] = [answer]
         total = f" of at most {_count(self.most_proofs)}" if self.most_proofs else ""
         total = f" of {_count(self.proof_count)}" if self.proof_count else total
         given = " given the evidence" * bool(self.evidence)
@@ -78,7 +84,7 @@ class Explanation(NamedTuple):
             lines += _ranking("The importance of each cause:", rows, MEASURES) if rows else []
         if not self.exact:
             lines += ["", "Exact inference is out of reach, so these figures are estimates."]
-        return "\n".join(lines)
+        return lines
 
 
 def _count(number: int) -> str:
@@ -87,12 +93,12 @@ def _count(number: int) -> str:
     return f"{number:,}" if number < 10**15 else f"{Decimal(number):.6g}"
 
 
-def _ranking(title: str, rows: list[list[str]], columns: Sequence[str] = ()) -> list[str]:
+def _ranking(title: str, rows: list[list[str]], columns: Sequence[str] = ()) -> list[Block]:
     more = len(rows) - _MOST_RANKED
     rest = [f"  ... and {more:,} more, which --json has"] * (more > 0)
     return [
         "",
         title,
-        *aligned([["", *columns]] * bool(columns) + rows[:_MOST_RANKED], "  "),
+        Grid([["", *columns]] * bool(columns) + rows[:_MOST_RANKED], bool(columns)),
         *rest,
     ]

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plang.errors import PlangError
-from plang.formats.layout import aligned, first_few, in_brief, probability_of
+from plang.formats.display import Block, Grid, displayed, plain
+from plang.formats.layout import first_few, in_brief, probability_of
 from plang.graph.dependencies import moral_parts, parents
 from plang.graph.edit import relevant
 from plang.tasks.logic.joint import (
@@ -42,7 +43,7 @@ class Comparison(NamedTuple):
     def json(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if name != "logs"}
 
-    def lines(self, evidence: list[str]) -> list[str]:
+    def grid(self, evidence: list[str]) -> Grid:
         a, b, given = self.a, self.b, self.given + in_brief(evidence)
         product = f"{probability_of(a, given)} * {probability_of(b, given)}"
         left, of_a, of_b = map(small_figure, (self.joint, self.of_a, self.of_b), self.logs)
@@ -53,9 +54,10 @@ class Comparison(NamedTuple):
             [probability_of(a + b, given), f"= {left}"],
             [product, f"= {of_a} * {of_b} = {right}"],
         ]
-        return aligned(rows, "  ")
+        return Grid(rows)
 
 
+@displayed
 class Independence(NamedTuple):
     """It is true, as a Python value, where they are independent."""
 
@@ -78,14 +80,17 @@ class Independence(NamedTuple):
         return {"independent": self.independent, "counterexample": example and example.json()}
 
     def text(self) -> str:
+        return plain(self.blocks())
+
+    def blocks(self) -> list[Block]:
         a, b = (f"[{first_few(side)}]" if len(side) > 1 else side[0] for side in (self.a, self.b))
         verdict = f"{a} and {b} are {'' if self.independent else 'not '}independent"
         known = self.given + in_brief(self.evidence)
         verdict += f" given {first_few(known)}." if known else "."
         if self.comparison is None:
-            return f"{verdict}\nNo influence passes between them, whatever the probabilities are."
+            return [verdict, "No influence passes between them, whatever the probabilities are."]
         reason = "The product rule holds for all their values, as in" if self else "For example"
-        return "\n".join([verdict, f"{reason}:", *self.comparison.lines(self.evidence)])
+        return [verdict, f"{reason}:", self.comparison.grid(self.evidence)]
 
 
 def independent(job: Job, a: Names, b: Names, given: Names = ()) -> Independence:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from plang.errors import Span
-from plang.formats.layout import aligned, figure
+from plang.formats.display import Block, Grid
+from plang.formats.layout import figure
 
 _MOST_LINES, _DEEPEST_INDENT = 60, 20
 
@@ -29,7 +30,7 @@ def deeper(steps: Sequence[Step], by: int) -> list[Step]:
     return [step._replace(depth=step.depth + by) for step in steps]
 
 
-def tree(steps: Sequence[Step]) -> list[str]:
+def tree(steps: Sequence[Step]) -> list[Block]:
     rows = [
         [
             "  " * min(depth, _DEEPEST_INDENT) + goal,
@@ -40,8 +41,6 @@ def tree(steps: Sequence[Step]) -> list[str]:
         for depth, goal, probability, source, note in steps[:_MOST_LINES]
     ]
     used = [any(column) for column in zip(*rows, strict=True)]
-    lines = aligned(
-        [[cell for cell, keep in zip(row, used, strict=True) if keep] for row in rows], "  "
-    )
+    grid = Grid([[cell for cell, keep in zip(row, used, strict=True) if keep] for row in rows])
     more = len(steps) - _MOST_LINES
-    return lines + [f"  ... and {more:,} more steps, which --json has"] * (more > 0)
+    return [grid, *[f"  ... and {more:,} more steps, which --json has"] * (more > 0)]

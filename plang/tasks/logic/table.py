@@ -6,13 +6,15 @@ import math
 import sys
 from collections.abc import Iterator
 from itertools import product
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plang.arrays import Floats, ints
 from plang.errors import OutOfReach, PlangError
-from plang.formats.layout import aligned, figure, first_few, in_brief, probability_of
+from plang.formats.display import Block, Grid, displayed, plain
+from plang.formats.layout import LINE, figure, first_few, in_brief, probability_of
 from plang.graph.edit import relevant
 from plang.infer.solver import numbers_of, question_of, solve
 from plang.tasks.logic.joint import (
@@ -44,6 +46,7 @@ class Row(NamedTuple):
         return {name: value for name, value in self._asdict().items() if "log" not in name}
 
 
+@displayed
 class JointTable(NamedTuple):
     given: list[str]
     asked: list[str]
@@ -62,6 +65,18 @@ class JointTable(NamedTuple):
         }
 
     def text(self) -> str:
+        """Where the columns' names leave no room for the numbers, letters stand for them."""
+        names = self.given + self.asked
+        blocks = self.blocks()
+        is_wide = max(map(len, plain(blocks[:1]).splitlines())) > LINE
+        if is_wide and len(names) <= len(ascii_uppercase):
+            letters, count = list(ascii_uppercase[: len(names)]), len(self.given)
+            brief = self._replace(given=letters[:count], asked=letters[count:])
+            key = [f"{letter} is {name}" for letter, name in zip(letters, names, strict=True)]
+            blocks = [*key, "", *brief.blocks()]
+        return plain(blocks).rstrip()
+
+    def blocks(self) -> list[Block]:
         names, conditions = self.given + self.asked, self.given + self.evidence
         seen = in_brief(self.evidence)
         has_terms = any(len(row.terms) > 1 for row in self.rows)
@@ -69,6 +84,7 @@ class JointTable(NamedTuple):
         if len(titles[0]) > _WIDEST_TITLE:
             titles = "joint", "conditional"
         lines = [[*names, *["sum"] * has_terms, *titles[: 1 + bool(conditions)]]]
+        shares: list[float | None] = [None]
         for group in self._groups():
             for row in group:
                 cells = [" + ".join(map(figure, row.terms))] * has_terms
@@ -81,6 +97,7 @@ class JointTable(NamedTuple):
             log_total = np.logaddexp.reduce(known)
             total = small_figure(sum(row.joint for row in group), log_total)
             lines += [[*[""] * (len(names) + has_terms - 1), "total", total], []]
+            shares += [*(row.probability for row in group), None, None]
         notes = [f"Summed out: {first_few(self.hidden)}."] * bool(self.hidden)
         if self.given:
             notes.append("The last column is the one before it, divided by its total.")
@@ -92,7 +109,7 @@ class JointTable(NamedTuple):
                 else f"exp({-self.log_evidence:.6g})"
             )
             notes.append(f"Normalising constant: 1 / {probability_of(seen)} = {constant}.")
-        return "\n".join([*aligned(lines), *notes]).rstrip()
+        return [Grid(lines, True, "", shares), *notes]
 
     def _groups(self) -> Iterator[list[Row]]:
         first = self.rows[0].values[: len(self.given)]
