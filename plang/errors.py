@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 _WIDEST_EXCERPT = 120
 _NOT_THE_CALLER = "IPython", "contextlib.py", "functools.py"
 
-# Hints spell commands as the shell does. While the REPL or a cell runs, this has its translation.
-RESPELLINGS: list[Callable[[str], str]] = []
+_respellings: list[Callable[[str], str]] = [str]
+
+
+@contextmanager
+def respelling(respell: Callable[[str], str]) -> Iterator[None]:
+    """Hints spell commands as the shell does. Within this, they are shown in another spelling."""
+    _respellings.append(respell)
+    try:
+        yield
+    finally:
+        _respellings.pop()
 
 
 def working_folder() -> str:
@@ -79,7 +89,7 @@ class Diagnostic(NamedTuple):
         for label, span in self.related:
             lines += [f"note: {label}", span.excerpt()]
         if self.help:
-            lines.append(f"help: {RESPELLINGS[-1](self.help) if RESPELLINGS else self.help}")
+            lines.append(f"help: {_respellings[-1](self.help)}")
         return "\n".join(lines)
 
 
@@ -146,9 +156,9 @@ def wrong_value(role: str, wanted: str, value: object) -> PlangError:
     return PlangError(f"{role} must be {wanted}, not {briefly(value)}")
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str | None:
-    """A hint that names the nearest known spelling, if one is near."""
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """A hint that names the nearest other spelling, if one is near."""
     from difflib import get_close_matches
 
-    close = get_close_matches(name, list(known), n=1)
+    close = get_close_matches(name, [other for other in known if other != name], 1, cutoff)
     return f"did you mean `{close[0]}`?" if close else None

@@ -188,7 +188,7 @@ def _not_a_number(term: Term) -> PlangError:
             help="bind it in an earlier goal, or give it a value in the call",
         )
     if type(term) is Struct:
-        hint = did_you_mean(term.name, {name for name, _ in FUNCTIONS} - {term.name})
+        hint = did_you_mean(term.name, {name for name, _ in FUNCTIONS})
         return PlangError(f"`{sketch(term)}` is not a number or an arithmetic function", help=hint)
     return PlangError(f"`{sketch(term)}` is not a number", help="compare other terms with `=`")
 

@@ -24,10 +24,11 @@ from plang.ground.slg.engine import Engine
 from plang.ground.slg.planning import plans_for
 from plang.syntax.goals import AND, operands
 from plang.syntax.program import HIDDEN, Directive, Program, Statement
-from plang.syntax.terms import Indicator, Term, indicator, is_ground
+from plang.syntax.terms import Indicator, Term, compound, indicator, is_ground
 from plang.syntax.unify import Arguments, arguments, canonical
 
 if TYPE_CHECKING:
+    from plang.ground.continuous.pieces import Piece
     from plang.ground.continuous.variables import Measurement, RandomVariables
 
 Parameters = ParamSpec("Parameters")
@@ -116,8 +117,26 @@ class Grounder:
         return self._database.recorder.disjunctions(start, literals)
 
     @property
+    def database(self) -> Database:
+        """The clauses, for reading only."""
+        return self._database
+
+    @property
     def random_variables(self) -> RandomVariables | None:
         return self._engine.random_variables if DISTRIBUTED in self._database.program.own else None
+
+    @_grounding
+    def pieces(self, variable: Term) -> list[tuple[Piece, int]]:
+        """A random variable between each two cuts made so far, with the literal of being there."""
+        from plang.ground.continuous.pieces import Piece
+
+        self.instances(compound(f"{HIDDEN}cases", variable))
+        all_of = self._database.recorder.all_of
+        return [
+            (Piece(grid, *ends), all_of([case, grid.between(*ends)]))
+            for grid, case in self._engine.random_variables.cases.pop(variable)
+            for ends in grid.intervals()
+        ]
 
     def conditions(self, formula: Term, span: Span | None = None) -> list[tuple[Term, int]]:
         """As `instances`, for a formula to condition on, which may have measurements in it."""

@@ -39,6 +39,8 @@ _CALLERS: dict[Indicator, dict[int, int]] = {
     ("once", 1): {0: 0},
     ("partition", 4): {0: 1},
     ("possible", 1): {0: 0},
+    ("some", 1): {0: 0},
+    ("some", 2): {0: 0, 1: 0},
 }
 
 

@@ -23,9 +23,11 @@ _BORROWED = {  # what other languages write, and what this one does
     "/=": "\\=",
     "=/=": "=\\=",
     "&&": ",",
+    "||": ";",
     "and": ",",
     "or": ";",
     "if": ":-",
+    "given": ":-",
     ":=": ":-",
     "-:": ":-",
     ":::": "::",
@@ -91,6 +93,8 @@ def misplaced(clause: Span, error: Misplaced) -> PlangError:
     place = after or before or clause
     if cause := _earlier_cause(clause, place):
         return cause
+    if clause.source.text.startswith("||", place.start - 1):
+        return _borrowed(place._replace(start=place.start - 1))
     if after is None:
         return PlangError(f"a term is missing after `{place.text}`", place, "add one, or remove it")
     if before is None or (isinstance(error.previous, Symbol) and not isinstance(error, Clash)):
@@ -191,9 +195,11 @@ def _open_quote(place: Span) -> PlangError:
 
 
 def _borrowed(place: Span) -> PlangError:
-    return PlangError(
-        f"`{place.text}` is not part of the language", place, f"write `{_BORROWED[place.text]}`"
-    )
+    meant = _BORROWED[place.text]
+    line = place.source.text[: place.start].rpartition("\n")[2]
+    if place.text == "given" and (place.source.name == "<query>" or "query(" in line):
+        meant = "|"
+    return PlangError(f"`{place.text}` is not part of the language", place, f"write `{meant}`")
 
 
 def _place(clause: Span, token: Token) -> Span:

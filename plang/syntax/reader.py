@@ -62,7 +62,13 @@ def parse_goal(text: str, name: str = "<query>", operators: Operators | None = N
     try:
         term = QuickReader(operators).read(text.rstrip().removesuffix(".") + "\n.")
     except Unusual:
-        term = read_tree(Span(Source(name, text), 0, len(text)), operators).term
+        span = Span(Source(name, text), 0, len(text))
+        try:
+            term = read_tree(span, operators).term
+        except PlangError as error:
+            from plang.syntax.notation import in_goal
+
+            raise in_goal(span) or error from None
     return plain_goal(term)
 
 
@@ -104,7 +110,13 @@ class _Reader:
                     continue
             if text:
                 runs.clear()
-                self._read_clause(text, Span(self.source, match.start(1), match.end()))
+                span = Span(self.source, match.start(1), match.end())
+                try:
+                    self._read_clause(text, span)
+                except PlangError as error:
+                    from plang.syntax.notation import in_clause
+
+                    raise in_clause(span, self.operators) or error from None
         self.lowering.check_tables(self.statements)
         return self.statements
 

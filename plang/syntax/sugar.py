@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from plang.errors import PlangError, Span
-from plang.syntax.goals import CONNECTIVES
+from plang.syntax.goals import CONNECTIVES, operands
 from plang.syntax.operators import HIGHEST_PRIORITY, KINDS, Operators
 from plang.syntax.program import (
     HIDDEN,
@@ -38,6 +38,8 @@ from plang.syntax.writer import show
 
 if TYPE_CHECKING:
     from plang.syntax.tables import TableDirective
+
+WEIGHT_IN_BODY = "a probability stands before the head of a clause, and not in its body"
 
 _SYNONYMS = {"&": ",", "not": "\\+"}
 _NOT_HEADS = CONNECTIVES | {(":-", 1), (":-", 2), ("::", 2), (":~", 2)}
@@ -80,6 +82,8 @@ class Desugaring:
             shape = term.name, len(term.args)
             if shape == (":-", 2) or shape == ("<-", 2):
                 head, body = term.args[0], self._body(term.args[1])
+                if text.rfind("::") > text.find(term.name):
+                    self._refuse_weights(body)
             elif shape == (":-", 1):
                 return self._directive(self._body(term.args[0]))
             elif shape == ("?-", 1):
@@ -107,6 +111,13 @@ class Desugaring:
 
     def _body(self, goal: Term) -> Term:
         return plain_goal(goal) if self.has_synonyms else goal
+
+    def _refuse_weights(self, body: Term) -> None:
+        for goal in operands(body, CONNECTIVES):
+            if type(goal) is Struct and indicator(goal) == ("::", 2):
+                alone = show(goal.args[1])
+                hint = f"write `{show(goal)}.` as a clause of its own, and only `{alone}` here"
+                raise self.error(WEIGHT_IN_BODY, goal, hint)
 
     def _heads(self, term: Term) -> tuple[Head, ...]:
         options = unchain(term, ";")
@@ -159,6 +170,9 @@ class Desugaring:
         if type(atom) is not Struct:
             hint = "a clause starts with a name, or with a probability and `::`"
             return self.error(f"`{show(atom)}` cannot be defined", atom, hint)
+        if atom.name == "=":
+            hint = "write a probability as in `0.3::rain`, and a value as in `age(ann, 30)`"
+            return self.error("a clause cannot be an equation", atom, hint)
         if atom.name == ":":
             return self.error("a probability is written before `::`", atom, "as in `0.3::rain`")
         hint = "write a rule as `head :- body`, and a formula that must hold as `inf :~ formula`"
@@ -265,6 +279,8 @@ def _cannot_be_defined(atom: Struct) -> bool:
     if atom.name == ":":  # as in `0.3:rain` and `rain:0.3`
         front, back = atom.args[0], atom.args[-1]  # a whole number in front names a scope
         return (_is_arithmetic(front) and type(front) is not int) or _is_arithmetic(back)
+    if atom.name == "=" and len(atom.args) == 2:  # as in `rain = 0.3`
+        return any(map(_is_arithmetic, atom.args))
     return (atom.name, len(atom.args)) in _NOT_HEADS
 
 

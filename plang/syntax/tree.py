@@ -55,14 +55,18 @@ def check_opening(clause: Span, operators: Operators) -> None:
             raise mistakes.misplaced(opening, error) from None
 
 
-def locate(span: Span, term: Term, operators: Operators | None = None) -> Span:
+def locate(
+    span: Span, term: Term, operators: Operators | None = None, name_only: bool = False
+) -> Span:
     """Where the clause in `span` has the subterm most like `term`; or else `span` itself."""
     try:
         nodes = read_tree(span, operators or Operators()).walk()
     except PlangError:
         return span
     best = max(nodes, key=lambda node: _likeness(node.term, term))
-    return best.span if _likeness(best.term, term) else span
+    if not _likeness(best.term, term):
+        return span
+    return best.name if name_only else best.span
 
 
 def _likeness(written: Term, term: Term, depth: int = 3) -> float:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from plang.budget import clock
 from plang.errors import Diagnostic, OutOfReach, PlangError
 from plang.files import check_writable, write_whole
+from plang.formats.networks.files import is_network_file
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from plang.theory.options import Options
 
 _MOST_REASONS = 20
+_MOST_WARNINGS = 5
+_FORMULAS = ("query", "evidence", "goal", "formula", "atoms", "a", "b", "given", "value_of")
 _GRACE = 2.0  # seconds in which a sampler that has used its time can still hand in its estimate
 _TICK = 0.25
 
@@ -68,7 +71,34 @@ class Call:
 
     @cached_property
     def model(self) -> Model:
-        return self._load()
+        model = self._load()
+        # The REPL and the notebook show them as clauses come in, and `check` as its result.
+        if getattr(self.args, "warns", True) and hasattr(self.args, "method"):
+            _warn(mistakes_of(model, self.args))
+        return model
+
+
+def asked_in(args: Namespace) -> list[str]:
+    """The formulas that a command was given."""
+    given = [getattr(args, name, None) or () for name in _FORMULAS]
+    return [text for each in given for text in ([each] if isinstance(each, str) else each)]
+
+
+def mistakes_of(model: Model, args: Namespace) -> list[Diagnostic]:
+    """The likely mistakes in a model, and in what a command asks of it."""
+    if len(model.paths) == 1 and is_network_file(model.paths[0]):
+        return []
+    from plang.tasks.check import likely_mistakes
+
+    asked = [] if getattr(args, "do", None) else asked_in(args)  # it may force any value
+    return likely_mistakes(model._theory, asked, getattr(args, "open", False))
+
+
+def _warn(mistakes: list[Diagnostic]) -> None:
+    for mistake in mistakes[:_MOST_WARNINGS]:
+        print(mistake, end="\n\n", file=sys.stderr)
+    if len(mistakes) > _MOST_WARNINGS:
+        print("note: there are more warnings; `plang check` lists them\n", file=sys.stderr)
 
 
 def perform(call: Call) -> int:

@@ -7,6 +7,7 @@ import pytest
 
 from plang.errors import PlangError, Source, Span
 from plang.syntax import Operators, locate, parse, parse_goal, read_source, show, show_clause
+from plang.syntax.notation import in_clause
 from plang.syntax.operators import STANDARD
 from plang.syntax.program import Clause, Facts, Head
 from plang.syntax.quick import QuickReader, Unusual
@@ -309,8 +310,11 @@ def parse_with_lark_alone(source):
     lowering = Desugaring(operators, lambda: None)
     statements = []
     for span in clause_spans(source):
-        term = read_tree(span, operators, needs_stop=True).term
-        statements += lowering.statements(term, span.text, span)
+        try:
+            term = read_tree(span, operators, needs_stop=True).term
+            statements += lowering.statements(term, span.text, span)
+        except PlangError as error:
+            raise in_clause(span, operators) or error from None
     lowering.check_tables(statements)
     return statements
 

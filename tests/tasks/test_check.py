@@ -18,7 +18,7 @@ def check(text):
     ("text", "severity", "culprit", "words"),
     [
         ("rain. wet :- rian.", "error", "rian", "did you mean `rain"),
-        ("p(1). q(L) :- findall(X, pp(X), L).", "error", "pp(X)", "`pp"),
+        ("p(1). q(L) :- findall(X, pp(X), L).", "error", "pp", "`pp"),
         ("p(1, 2). q :- \\+ p(1).", "error", "p(1)", "p/2"),
         ("a. query(a | b).", "error", "b", "`b"),
         (":- cpt(a, [b], [[t, 0.5], [f, 0.5]]).", "error", "b", "`b"),
@@ -37,7 +37,7 @@ def check(text):
         ("n([], 0). n([_|T], N + 1) :- n(T, N).", "warning", "N + 1", "is N+1"),
         ("f(0). f(N) :- N > 0, f(N - 1).", "warning", "N - 1", "is N-1"),
         ("a. b. 0.9::w :- a, b. 0.8::w :- a.", "warning", "0.8::w :- a.", "add `\\+b`"),
-        ("0.5::a. evidense(a).", "warning", "evidense(a)", "not read as evidence"),
+        ("0.5::a. evidense(a).", "warning", "evidense", "not read as evidence"),
         ("a. b. query(a, b).", "warning", "query(a, b)", "query((a, b))"),
     ],
 )

@@ -35,7 +35,7 @@ def distribution(weights: tuple[Term, ...], computed: bool) -> Sequence[float]:
         return _decision(weights)
     if any(map(is_learnable, weights)):
         return _initial(weights, computed)
-    shares = [_probability(weight) for weight in weights]
+    shares = [_probability(weight, computed) for weight in weights]
     total = math.fsum(shares)
     if total > 1 + _MOST_EXCESS + _ROUNDING:
         raise PlangError(
@@ -63,10 +63,12 @@ def parameter(weight: Term, span: Span) -> Parameter:
     return Parameter(span, tuple(instance), start)
 
 
-def _probability(weight: Term) -> float:
+def _probability(weight: Term, computed: bool = False) -> float:
     value = evaluate(weight)
     if not -_STRAY <= value <= 1 + _STRAY:
-        raise PlangError(f"the probability `{sketch(weight)}` is not between 0 and 1")
+        is_percentage = not computed and type(weight) is int and 1 < weight <= 100
+        hint = f"for {weight}%, write `{value / 100:g}`" if is_percentage else None
+        raise PlangError(f"the probability `{sketch(weight)}` is not between 0 and 1", help=hint)
     return float(min(max(value, 0), 1))
 
 

@@ -76,7 +76,10 @@ def resolve(goal: Dynamic, bindings: Bindings, context: Context) -> Goal:
     called, *extra = substitute_all(goal.args, bindings)
     name = indicator(called)
     if name is None and called is goal.term and type(called) is not Var:
-        raise PlangError(f"`{sketch(called)}` is not a goal", context.place(called))
+        hint = f"a probability stands before the head, as in `{sketch(called)}::wet :- rain.`"
+        is_probability = isinstance(called, float) and 0 <= called <= 1
+        message = f"`{sketch(called)}` is not a goal"
+        raise PlangError(message, context.place(called), hint if is_probability else None)
     if name is None:
         what = f"`{sketch(goal.args[0])}` is called as a goal, but"
         fault = "has no value yet" if type(called) is Var else f"is `{sketch(called)}`"

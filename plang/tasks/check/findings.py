@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from plang.errors import Diagnostic, PlangError, Source, Span
+from plang.formats.display import displayed
 from plang.formats.networks.files import is_markov_file
 from plang.ground.arithmetic import COMPARISONS, FUNCTIONS, evaluate
 from plang.ground.clauses.database import Database
@@ -21,20 +22,19 @@ from plang.syntax import Operators, parse, show
 from plang.syntax.goals import DECLARED
 from plang.syntax.program import HIDDEN, Clause, Directive, Facts, Program, Statement, is_learnable
 from plang.syntax.terms import Indicator, Struct, Term, indicator, is_ground
-from plang.tasks.check.outline import Outline
-from plang.tasks.check.slips import slips
+from plang.tasks.check.open_world import is_knowledge_base
+from plang.tasks.check.outline import Call, Outline
+from plang.tasks.check.slips import MOST_FINDINGS, in_order, is_excused, slips
 from plang.theory.formulas import no_truth_value
 from plang.theory.program import as_program
 from plang.theory.text import ProgramText
 from plang.theory.theory import Theory
 
-MOST_FINDINGS = 100
-
 Functions = Mapping[Indicator, Builtin]
 _ARITHMETIC = {(name, 2) for name in (*COMPARISONS, "is")}
-_ASSERTS = {(name, 1) for name in ("assert", "asserta", "assertz", "retractall")}
 
 
+@displayed
 class Findings(tuple[Diagnostic, ...]):
     """Errors and warnings: the first `MOST_FINDINGS`, for which errors go first."""
 
@@ -55,7 +55,7 @@ class Findings(tuple[Diagnostic, ...]):
         return {"diagnostics": [_as_json(found) for found in self]}
 
 
-def check_sources(sources: Sequence[Source]) -> Findings:
+def check_sources(sources: Sequence[Source], open_world: bool = False) -> Findings:
     """While a clause cannot be read, nothing else is reported: it might all follow from that."""
     operators = Operators()
     errors: list[PlangError] = []
@@ -67,35 +67,32 @@ def check_sources(sources: Sequence[Source]) -> Findings:
         except PlangError as error:
             errors.append(error)
     if errors:
-        return _in_order(error.diagnostic for error in errors)
-    return _check(program, operators, {})
+        return Findings(in_order(error.diagnostic for error in errors))
+    return _check(program, operators, {}, open_world)
 
 
-def check_theory(theory: Theory) -> Findings:
+def check_theory(theory: Theory, open_world: bool = False) -> Findings:
     """A network has nothing to find: it was checked as it was read."""
     if not (program := as_program(theory)):
         return Findings()
-    return _check(program.text.statements, program.operators, program.setting.functions)
+    return _check(program.text.statements, program.operators, program.setting.functions, open_world)
 
 
-def _check(program: Program, operators: Operators, functions: Functions) -> Findings:
+def _check(
+    program: Program, operators: Operators, functions: Functions, open_world: bool
+) -> Findings:
     loader = Loader(database := Database(builtins, functions))
     try:
         loader.load_program(program)
     except PlangError as error:
-        return _in_order(chain([error.diagnostic], slips(Outline(program, operators))))
+        return Findings(in_order(chain([error.diagnostic], slips(Outline(program, operators)))))
     clauses = [statement for statement in program if not isinstance(statement, Directive)]
-    outline = Outline([*clauses, *loader.declarations, *loader.goals], operators)
-    findings = _in_order(chain(faults(outline, database), slips(outline)))
-    findings.loaded = _loaded(database, outline)
+    own = Outline([*clauses, *loader.declarations, *loader.goals], operators)
+    open_world = open_world or is_knowledge_base(own, database)
+    warnings = slips(Outline(loader.statements, operators), database, open_world)
+    findings = Findings(in_order(chain(faults(own, database, open_world), warnings)))
+    findings.loaded = _loaded(database, own)
     return findings
-
-
-def _in_order(diagnostics: Iterable[Diagnostic]) -> Findings:
-    def place(found: Diagnostic) -> tuple[str, int]:
-        return (found.span.source.name, found.span.start) if found.span else ("", 0)
-
-    return Findings(sorted(dict.fromkeys(islice(diagnostics, MOST_FINDINGS)), key=place))
 
 
 def _loaded(database: Database, outline: Outline) -> dict[Indicator, Span | None]:
@@ -120,7 +117,7 @@ def _as_json(found: Diagnostic) -> dict[str, Any]:
     }
 
 
-def faults(outline: Outline, database: Database) -> Iterator[Diagnostic]:
+def faults(outline: Outline, database: Database, open_world: bool) -> Iterator[Diagnostic]:
     for statement in outline.statements:
         if isinstance(statement, Clause):
             yield from _bad_weights(statement)
@@ -130,7 +127,7 @@ def faults(outline: Outline, database: Database) -> Iterator[Diagnostic]:
     if ("~", 2) not in outline.defined:  # or else a comparison may name a random variable
         yield from _bad_arithmetic(outline)
     if not database.unknown_fails:
-        yield from _unknown_predicates(outline, database)
+        yield from _unknown_predicates(outline, database, open_world)
 
 
 def _bad_weights(clause: Clause) -> Iterator[Diagnostic]:
@@ -160,29 +157,42 @@ def _bad_arithmetic(outline: Outline) -> Iterator[Diagnostic]:
             for part in parts:
                 if type(part) is Struct and indicator(part) in FUNCTIONS:
                     parts += part.args
-                elif isinstance(part, Struct | str):
+                elif isinstance(part, Struct | str) and not _is_variable(part, call, outline):
                     try:
                         evaluate(part)
                     except PlangError as error:
                         yield error.diagnostic._replace(span=outline.place(call.span, part))
 
 
-def _unknown_predicates(outline: Outline, database: Database) -> Iterator[Diagnostic]:
+def _is_variable(term: Term, call: Call, outline: Outline) -> bool:
+    """In a declaration, `die < 4` is about the values of `die(_)`."""
+    name, arity = indicator(term) or ("", 0)
+    return call.caller in (*DECLARED, None) and (name, arity + 1) in outline.defined
+
+
+def _unknown_predicates(
+    outline: Outline, database: Database, open_world: bool
+) -> Iterator[Diagnostic]:
     """Each once, at its first call. One that no query leads to stops no run, so it only warns."""
-    settled = {*DECLARED, *DECLARATIONS, *_defined_by_use(outline)}
+    settled = {*DECLARED, *DECLARATIONS, *_defined_by_use(outline), *outline.asserted}
     for call in outline.calls:
-        if call.called in settled:
+        is_misplaced = call.called in DECLARED and call.caller is None  # as in `:- query(a).`
+        if call.called in settled and not is_misplaced:
+            continue
+        if open_world and call.called[0][:1].isalpha() and not is_misplaced:
             continue
         settled.add(call.called)
         meaning = database.resolve(call.called, database.program)
         if isinstance(meaning, Predicate) and not meaning.defined:
             found = undefined(meaning, outline.place(call.span, call.goal), database).diagnostic
-            is_idle = ("query", 1) in outline.defined and call.called not in outline.reached
-            yield found._replace(severity="warning") if is_idle else found
+            if ("query", 1) not in outline.defined or call.called in outline.reached:
+                yield found
+            elif not is_excused(found):
+                yield found._replace(severity="warning")
 
 
-def _defined_by_use(outline: Outline) -> Iterator[Indicator | None]:
-    """Predicates that need no clause: of beliefs, fluents, distributions and `assertz`."""
+def _defined_by_use(outline: Outline) -> Iterator[Indicator]:
+    """Predicates that need no clause: of beliefs, fluents and distributions."""
     for call in outline.calls:
         if (
             call.caller in (("belief", 2), ("fluent", 1))
@@ -190,15 +200,3 @@ def _defined_by_use(outline: Outline) -> Iterator[Indicator | None]:
             or (call.called[0].startswith("~") and ("~", 2) in outline.defined)
         ):
             yield call.called
-        elif call.called in _ASSERTS and type(call.goal) is Struct:
-            head = call.goal.args[0]
-            while type(head) is Struct and indicator(head) in ((":-", 2), ("::", 2)):
-                head = head.args[head.name == "::"]
-            yield indicator(head)
-
-
-def likely_mistakes(theory: Theory, asked: Sequence[str] = ()) -> list[Diagnostic]:
-    """The warnings that are worth showing beside an answer."""
-    if not (program := as_program(theory)):
-        return []
-    return list(_in_order(slips(Outline(program.text.statements, program.operators))))

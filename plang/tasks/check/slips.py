@@ -1,46 +1,238 @@
-"""Warnings: what is allowed, but is seldom what its writer meant."""
+"""Warnings: what is allowed, but is seldom what its writer meant.
+
+They are looked for before each run, so each test is cheap until it has a suspicion.
+"""
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from difflib import get_close_matches
-from itertools import combinations
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby, islice
+from typing import TYPE_CHECKING
 
-from plang.errors import Diagnostic, Span, did_you_mean
+from plang.errors import Diagnostic, PlangError, Source, Span, did_you_mean
+from plang.formats.networks.files import is_dimacs_file, is_markov_file
 from plang.syntax import show
-from plang.syntax.goals import DECLARED
-from plang.syntax.program import Clause, Facts, SoftFormula
-from plang.syntax.terms import CONS, NIL, Indicator, Real, Struct, Term, Var, indicator, unchain
+from plang.syntax.goals import CONNECTIVES, DECLARED, operands
+from plang.syntax.program import (
+    TRUTH,
+    Clause,
+    Directive,
+    Facts,
+    Program,
+    SoftFormula,
+    Statement,
+    source_of,
+)
+from plang.syntax.terms import (
+    CONS,
+    NIL,
+    Indicator,
+    Real,
+    Struct,
+    Term,
+    Var,
+    indicator,
+    struct,
+    unchain,
+    variables,
+)
 from plang.syntax.unify import arguments
-from plang.tasks.check.outline import Outline, label
+from plang.tasks.check.causes import mistaken_causes
+from plang.tasks.check.outline import Outline, label, warning
+from plang.theory.program import as_program
 
-_MOST_ROWS = 64  # more rules for one head than this were not written by hand
-_OPPOSITES = [
-    set(pair.split("/"))
-    for pair in ("heads/tails", "head/tail", "h/t", "true/false", "t/f", "yes/no", "on/off")
-] + [{"male", "female"}, {"left", "right"}, {"up", "down"}, {"high", "low"}, {"good", "bad"}]
+if TYPE_CHECKING:
+    from plang.ground.clauses.database import Database
+    from plang.theory.theory import Theory
+
+MOST_FINDINGS = 100
+
+_BY_HAND = 300  # before a run: the most statements in a stretch of text, and rows of facts
+_ENDS = 20  # statements at each end of a longer stretch, where its queries and evidence are
+_EXCUSED = r"[^\n]*%[ \t]*check: ignore"
+_SPELLINGS = {
+    "query": "write `query(a).`, or `query((a, b)).` for a conjunction",
+    "evidence": "write `evidence(a).` or `evidence(a, false).`",
+    "utility": "write `utility(a, 10).`",
+    "belief": "write `belief(a | b, 0.8).`",
+}
+_INITIALS = {name[0] for name in _SPELLINGS}
+_SYNONYMS = dict.fromkeys(("observe", "observed", "observation", "given", "Evidence"), "evidence")
+_SYNONYMS |= dict.fromkeys(("ask", "queries", "Query"), "query")
+_DIRECTIVES = {("cpt", 3), ("joint", 2), ("likelihood", 3), ("sees", 2), ("open_predicate", 1)}
+_DIRECTIVES |= {("use_module", 1), ("consult", 1), ("dynamic", 1), ("csv_load", 2)}
+_BESIDE_BAR = CONNECTIVES - {("|", 2)}
+_ATOMS_FIRST = {("likelihood", 3), ("sees", 2)}
 
 
-def slips(outline: Outline) -> Iterator[Diagnostic]:
-    for statement in outline.statements:
-        if isinstance(statement, Clause | SoftFormula):
-            yield from _singletons(statement, outline)
-        if isinstance(statement, Clause):
-            yield from _unevaluated(statement, outline)
-    yield from _two_arities(outline)
+def likely_mistakes(
+    theory: Theory, asked: Sequence[str] = (), open_world: bool = False
+) -> list[Diagnostic]:
+    """The warnings to show beside an answer, about the program and the formulas that are `asked`.
+
+    The work is bounded: generated text and bulk data are left to `check`.
+    """
+    if not (program := as_program(theory)):
+        return []
+    formulas = []
+    for text in () if program.text.markov else asked:  # there, a strange constant is an error
+        with suppress(PlangError, RecursionError):  # whoever asks it says what is wrong
+            formulas.append((program.read(text), Span(Source("<query>", text), 0, len(text))))
+    whole = program.grounder.statements
+    outline = Outline(list(_by_hand(whole)), program.operators, whole)
+    database = program.grounder.database
+    return in_order(slips(outline, database, open_world, formulas, before_run=True))
+
+
+def _by_hand(program: Program) -> Iterator[Statement]:
+    for source, group in groupby(program, source_of):
+        if is_markov_file(source.name) or is_dimacs_file(source.name):
+            continue
+        stretch = list(group)
+        while stretch and _is_from_network(stretch[-1]):
+            stretch.pop()
+        if len(stretch) <= _BY_HAND:
+            yield from stretch
+        else:
+            ends = stretch[:_ENDS] + stretch[-_ENDS:]
+            yield from (each for each in ends if type(each) is Facts and not each.weights)
+
+
+def _is_from_network(statement: Statement) -> bool:
+    """A consulted network's rows come last, and have the place of the directive."""
+    is_row = type(statement) is Clause and statement.valued and not statement.from_cpt
+    return is_row and "joint" not in statement.span.text  # type: ignore[union-attr]
+
+
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    def place(found: Diagnostic) -> tuple[str, int]:
+        return (found.span.source.name, found.span.start) if found.span else ("", 0)
+
+    return sorted(dict.fromkeys(islice(diagnostics, MOST_FINDINGS)), key=place)
+
+
+def slips(
+    outline: Outline,
+    database: Database | None = None,
+    open_world: bool = False,
+    asked: Sequence[tuple[Term, Span]] = (),
+    before_run: bool = False,
+) -> Iterator[Diagnostic]:
+    """There is no `database` if the program cannot be loaded."""
+    most_rows = _BY_HAND if before_run else None
+    for found in _in_text(outline, before_run):
+        if not is_excused(found):
+            yield found
+    if database is None:
+        return
+    if open_world or ("belief", 2) in outline.defined:
+        from plang.tasks.check.open_world import stray_names
+
+        more = stray_names(outline, database, asked)
+    elif goals := list(_with_constants(outline, asked, most_rows)):
+        from plang.tasks.check.values import unknown_values
+
+        more = unknown_values(goals, outline, database, most_rows)
+    else:
+        return
+    yield from (found for found in more if not is_excused(found))
+
+
+def is_excused(found: Diagnostic) -> bool:
+    """Whether its line ends with the comment that says that it is meant."""
+    span = found.span
+    return span is not None and bool(re.compile(_EXCUSED).match(span.source.text, span.start))
+
+
+def _in_text(outline: Outline, before_run: bool) -> Iterator[Diagnostic]:
     yield from _near_declarations(outline)
-    yield from _independent_alternatives(outline)
-    yield from _overlapping_rows(outline)
+    yield from mistaken_causes(outline)
+    minds_singletons = True
+    for statement in outline.statements:
+        if isinstance(statement, Directive):
+            yield from _declarations_as_goals(statement, outline)
+            if indicator(statement.goal) == ("style_check", 1):
+                minds_singletons = show(statement.goal) != "style_check(-singleton)"
+        elif minds_singletons and not isinstance(statement, Facts):
+            yield from _singletons(statement, outline, before_run)
+        if isinstance(statement, Clause) and not statement.from_cpt:
+            yield from _unevaluated(statement, outline)
+            yield from _bars(statement, outline)
+            yield from _assignments(statement, outline)
+    yield from _two_arities(outline)
 
 
-def _warning(message: str, span: Span, hint: str, *related: tuple[str, Span]) -> Diagnostic:
-    return Diagnostic(message, span, hint, related, "warning")
+def _with_constants(
+    outline: Outline, asked: Sequence[tuple[Term, Span]], most_rows: int | None
+) -> Iterator[tuple[Term, Span]]:
+    """The goals that may name a value."""
+    formulas = list(asked)
+    for each in outline.statements:
+        if isinstance(each, Facts):
+            if (each.name, each.arity) in DECLARED:
+                rows = enumerate(each.rows[:most_rows])
+                formulas += [(r[0], each.span(at)) for at, r in rows if type(r[0]) is Struct]
+        elif isinstance(each, Clause):
+            formulas.append((each.body, each.span))
+            if indicator(atom := each.heads[0].atom) in DECLARED:
+                formulas.append((arguments(atom)[0], each.span))
+        elif isinstance(each, SoftFormula):
+            formulas += [(each.formula, each.span), (each.body, each.span)]
+        elif indicator(each.goal) in _ATOMS_FIRST:
+            formulas.append((arguments(each.goal)[0], each.span))
+    for formula, span in formulas:
+        for goal in operands(formula, CONNECTIVES) if type(formula) is Struct else ():
+            if type(goal) is Struct and not {Var, int}.issuperset(map(type, goal.args)):
+                yield goal, span
 
 
-def _singletons(statement: Clause | SoftFormula, outline: Outline) -> Iterator[Diagnostic]:
-    """A fact such as `0.5::heads(C)` or `query(path(a, X))` uses a variable to say "any"."""
+def _bars(clause: Clause, outline: Outline) -> Iterator[Diagnostic]:
+    """`|` says "given" only in a query or a belief."""
+    if "|" not in clause.span.text:
+        return
+    places = [("a rule's body", clause.body, "`,` for a further condition")]
+    if (key := indicator(atom := clause.heads[0].atom)) in (("evidence", 1), ("evidence", 2)):
+        places.append(("evidence", arguments(atom)[0], "`,` to observe both"))
+    elif key == ("utility", 2):
+        places.append(("a utility", arguments(atom)[0], "`,` for both"))
+    for where, formula, otherwise in places:
+        for part in operands(formula, _BESIDE_BAR):
+            if indicator(part) == ("|", 2):
+                yield warning(
+                    f'`|` means "or" in {where}, and not "given"',
+                    outline.name_in(clause.span, part),
+                    f'did you mean `;`? That says "or"; write {otherwise}',
+                )
+
+
+def _assignments(clause: Clause, outline: Outline) -> Iterator[Diagnostic]:
+    """`sky = sun` is `sky(sun)` only in a query or a declaration."""
+    for goal in operands(clause.body, CONNECTIVES) if "=" in clause.span.text else ():
+        if type(goal) is not Struct or indicator(goal) != ("=", 2):
+            continue
+        name, value = goal.args
+        if type(name) is not str or name == value or type(value) in (Var, Struct):
+            continue
+        if (name, 0) in outline.defined and (truth := TRUTH.get(show(value))) is not None:
+            meant = show(name if truth else struct("\\+", (name,)))
+        elif (name, 1) in outline.defined:
+            meant = show(struct(name, (value,)))
+        else:
+            continue
+        message = f"in a body, `{show(goal)}` compares two constants, and is never true"
+        yield warning(message, outline.place(clause.span, goal), f"did you mean `{meant}`?")
+
+
+def _singletons(
+    statement: Clause | SoftFormula, outline: Outline, before_run: bool
+) -> Iterator[Diagnostic]:
+    """A fact such as `0.5::heads(C)` or `query(path(a, X))` uses a variable to say "any".
+
+    So may a rule, and a run minds that only if it looks like a slip.
+    """
     if isinstance(statement, SoftFormula):
         parts, is_fact = [statement.weight, statement.formula], False
     else:
@@ -56,15 +248,26 @@ def _singletons(statement: Clause | SoftFormula, outline: Outline) -> Iterator[D
             uses[part.name] += 1
         elif type(part) is Struct and not part.ground:
             parts += part.args
-    for name in [name for name, count in uses.items() if count == 1 and name[0] != "_"]:
+    singles = [name for name, count in uses.items() if count == 1 and name[0] != "_"]
+    for name in singles:
         constant = name[0].lower() + name[1:]
         is_constant = len(name) > 2 and constant in outline.constants
-        near = did_you_mean(name, uses.keys() - {name}) if len(name) > 2 else None
+        near = did_you_mean(name, uses) if len(name) > 2 and len(uses) > 1 else None
         if is_fact and not (is_constant or near or _is_name(name, statement)):
+            continue
+        if before_run and not (is_fact or is_constant or near or _are_unlinked(singles, statement)):
             continue
         hint = near or f"write `_{name}` if it may be anything, or `{constant}` for a constant"
         place = outline.place(statement.span, Var(name))
-        yield _warning(f"the variable `{name}` is used only once", place, hint)
+        yield warning(f"the variable `{name}` is used only once", place, hint)
+
+
+def _are_unlinked(singles: list[str], rule: Clause | SoftFormula) -> bool:
+    """As in `ill(X) :- sneezes(Y)`: two parts of a rule each have a variable to themselves."""
+    head = rule.formula if isinstance(rule, SoftFormula) else rule.heads[0].atom
+    parts = [head, *unchain(rule.body, ",")]
+    lonely = [part for part in parts if any(each.name in singles for each in variables(part))]
+    return len(lonely) > 1 and bool(variables(head))
 
 
 def _is_name(variable: str, fact: Clause | SoftFormula) -> bool:
@@ -79,7 +282,7 @@ def _unevaluated(clause: Clause, outline: Outline) -> Iterator[Diagnostic]:
     for atom in [*(head.atom for head in clause.heads), *unchain(clause.body, ",")]:
         if type(atom) is Struct and indicator(atom) in own:
             for arg in filter(_is_sum, atom.args):
-                yield _warning(
+                yield warning(
                     f"`{show(arg)}` is not worked out here: it stays a term, and equals no number",
                     outline.place(clause.span, arg),
                     f"put a variable in its place, and add `Value is {show(arg)}` to the body",
@@ -99,14 +302,15 @@ def _two_arities(outline: Outline) -> Iterator[Diagnostic]:
     """Unless one calls the other, as a helper with an accumulator, or both are meant."""
     first: dict[str, tuple[str, int]] = {}
     for key in [key for key in outline.defined if key not in DECLARED]:
-        other = first.setdefault(key[0], key)
+        if (other := first.setdefault(key[0], key)) == key:
+            continue
         linked = any(
             caller is not None and caller[0] == key[0] and caller != called
             for called in (key, other)
             for caller in outline.callers.get(called, ())
         )
-        if other != key and not linked and not _is_family((key, other), outline):
-            yield _warning(
+        if not linked and not _is_family((key, other), outline):
+            yield warning(
                 f"`{label(key)}` and `{label(other)}` are two unrelated predicates",
                 outline.definition(key),
                 "give them the same number of arguments, or different names",
@@ -128,90 +332,54 @@ def _is_family(keys: tuple[Indicator, Indicator], outline: Outline) -> bool:
 
 def _near_declarations(outline: Outline) -> Iterator[Diagnostic]:
     """A misspelt `evidence` is a fact like any other, and the answers silently ignore it."""
-    hints = {
-        "query": "write `query(a).`, or `query((a, b)).` for a conjunction",
-        "evidence": "write `evidence(a).` or `evidence(a, false).`",
-        "utility": "write `utility(a, 10).`",
-    }
-    for key in outline.defined:
-        if key[1] and key not in DECLARED and key not in outline.callers and key[0][0] in "qeu":
-            for near in get_close_matches(key[0], hints, n=1, cutoff=0.8):
-                message = f"`{label(key)}` is not read as {near}, and nothing calls it"
-                yield _warning(message, outline.definition(key), hints[near])
+    for key, (atom, span) in outline.defined.items():
+        name, arity = key
+        if key in _DIRECTIVES and _is_directive(atom, span) and key not in outline.callers:
+            message = f"without `:-` before it, `{name}` is a fact that nothing calls"
+            yield warning(message, outline.name_in(span, atom), f"did you mean `:- {name}`?")
+        near = _declaration_like(atom, outline) if arity and key not in DECLARED else None
+        if near and key not in outline.callers:
+            message = f"`{label(key)}` is not read as {near}, and nothing calls it"
+            if near != name and (near, arity) in DECLARED:
+                yield warning(message, outline.name_in(span, atom), f"did you mean `{near}`?")
+            else:
+                yield warning(message, outline.definition(key), _SPELLINGS[near])
 
 
-def _independent_alternatives(outline: Outline) -> Iterator[Diagnostic]:
-    """Weighted clauses that differ only in their last argument, with weights that add up to 1."""
-    groups: dict[str, dict[tuple[object, ...], list[tuple[Term, float, Span]]]] = {}
-    for name, args, weight, body, span in _weighted(outline):
-        context = (*map(show, args[:-1]), body)
-        groups.setdefault(name, defaultdict(list))[context].append((args[-1], weight, span))
-    for name, by_context in groups.items():
-        if all(map(_look_exclusive, by_context.values())):
-            (one, _, span), (other, _, other_span), *_ = next(iter(by_context.values()))
-            yield _warning(
-                f"these probabilities of `{name}` add up to 1, but the clauses are independent: "
-                f"`{show(one)}` and `{show(other)}` can both hold, or neither",
-                span,
-                "if exactly one holds, join them with `;` in one clause",
-                ("the next one is here", other_span),
-            )
-
-
-def _weighted(outline: Outline) -> Iterator[tuple[str, tuple[Term, ...], float, str, Span]]:
-    for statement in outline.statements:
-        if isinstance(statement, Facts) and statement.weights and statement.arity:
-            for row, weight in enumerate(statement.weights[: _MOST_ROWS**2]):
-                yield statement.name, statement.rows[row], weight, "true", statement.span(row)
-        elif isinstance(statement, Clause) and len(statement.heads) == 1:
-            atom, written, negated, _ = statement.heads[0]
-            if type(atom) is Struct and not negated and (size := outline.number(written)):
-                yield atom.name, atom.args, size, show(statement.body), statement.span
-
-
-def _look_exclusive(group: list[tuple[Term, float, Span]]) -> bool:
-    """Two coins, numbered or of one half each, add up to 1 by chance too often."""
-    values = {show(value) for value, _, _ in group}
-    if len(values) < max(2, len(group)) or any(type(value) is Var for value, _, _ in group):
+def _is_directive(atom: Term, span: Span) -> bool:
+    """`sees(ann, bob)` and `joint(knee, leg)` are facts in their own right."""
+    name, args = atom.name, atom.args  # type: ignore[union-attr]
+    if ":-" in span.text:
         return False
-    if not math.isclose(math.fsum(weight for _, weight, _ in group), 1, abs_tol=1e-3):
-        return False
-    if len(group) > 2 or values in _OPPOSITES:
-        return True
-    return group[0][1] != 0.5 and all(
-        len(value) > 1 and not value[-1].isdigit() for value in values
-    )
+    if name == "likelihood":
+        return {int, Real}.issuperset(map(type, args[1:]))
+    return name not in ("cpt", "joint", "sees") or indicator(args[-1]) == (CONS, 2)
 
 
-def _overlapping_rows(outline: Outline) -> Iterator[Diagnostic]:
-    """Weighted rules for one head, whose bodies are all cases of the longest one's atoms."""
-    rules: dict[str, list[Clause]] = defaultdict(list)
-    for clause in outline.statements:
-        if isinstance(clause, Clause) and clause.body != "true" and not clause.from_cpt:
-            atom, weight, negated, _ = clause.heads[0]
-            if weight is not None and not negated:
-                rules[show(atom)].append(clause)
-    for head, clauses in rules.items():
-        if not 1 < len(clauses) <= _MOST_ROWS:
-            continue
-        bodies = [dict(map(_literal, unchain(clause.body, ","))) for clause in clauses]
-        longest = max(bodies, key=len)
-        if any(body.keys() - longest.keys() for body in bodies):
-            continue
-        for (first, one), (second, other) in combinations(zip(clauses, bodies, strict=True), 2):
-            if all(other.get(atom, truth) == truth for atom, truth in one.items()):
-                missing = [atom for atom in longest if atom not in one or atom not in other]
-                fix = f"add `\\+{missing[0]}` where it is meant" if missing else "keep one"
-                yield _warning(
-                    f"two rules for `{head}` can apply at once, and then each is a further cause",
-                    second.span,
-                    f"if they are rows of a table, {fix}, or use `cpt`",
-                    ("the other rule is here", first.span),
-                )
-                break
+def _declaration_like(atom: Term, outline: Outline) -> str | None:
+    name, args = atom.name, atom.args  # type: ignore[union-attr]
+    if name in _SYNONYMS:  # these are everyday words, so it must be about one of the atoms
+        about = operands(args[0], CONNECTIVES)[0]
+        is_like = (_SYNONYMS[name], len(args)) in DECLARED and indicator(about) in outline.defined
+        return _SYNONYMS[name] if is_like else None
+    for known in _SPELLINGS if name[:1] in _INITIALS else ():
+        if name == known:
+            return known if known != "belief" else None
+        if name[0] == known[0] and len(set(name) ^ set(known)) <= 2:
+            from difflib import SequenceMatcher
+
+            if SequenceMatcher(None, known, name).ratio() >= 0.8:
+                return known
+    return None
 
 
-def _literal(goal: Term) -> tuple[str, bool]:
-    if type(goal) is Struct and indicator(goal) == ("\\+", 1):
-        return show(goal.args[0]), False
-    return show(goal), True
+def _declarations_as_goals(directive: Directive, outline: Outline) -> Iterator[Diagnostic]:
+    """Where the program has no such declaration besides, this is an error."""
+    goal = directive.goal
+    key = indicator(goal)
+    if key and key[0] in _SPELLINGS and key in DECLARED and key in outline.defined:
+        yield warning(
+            f"after `:-`, `{key[0]}` is a goal that is run once, and declares nothing",
+            directive.span,
+            f"did you mean `{show(goal)}.`?",
+        )
