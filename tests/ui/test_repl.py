@@ -1,15 +1,19 @@
 import io
+import math
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pexpect
 import pytest
 
 import plang
 from plang.ui.cli import main
-from plang.ui.repl.interpreter import is_complete, split_words
+from plang.ui.repl.typed import command_words, is_complete, split_words
 
 # P(rain | wet) = 0.2 / (1 - 0.8 * 0.5) = 1/3.
 LAWN = "0.2::rain.\n0.5::sprinkler.\nwet :- rain.\nwet :-\n    sprinkler.\n"
@@ -168,3 +172,180 @@ def test_the_repl_takes_facts_and_functions(tmp_path):
     command = [sys.executable, "-m", "plang", *words]
     done = subprocess.run(command, input=typed, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout + done.stderr == "a:\t0.25\n"
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    """Types entries into one REPL, and gives what each printed."""
+    own = {"XDG_STATE_HOME": str(tmp_path), "TERM": "dumb", "NO_COLOR": "1"}
+    (tmp_path / "editor.py").write_text(
+        "import pathlib, sys\n"
+        "file = pathlib.Path(sys.argv[1])\n"
+        "old, new = pathlib.Path('change').read_text().split('>')\n"
+        "file.write_text(file.read_text().replace(old, new))\n"
+    )
+    own["VISUAL"] = shlex.join([sys.executable, "editor.py"])
+    repl = pexpect.spawn(
+        sys.executable, ["-m", "plang"], env=os.environ | own, cwd=tmp_path, encoding="utf-8"
+    )
+    repl.delaybeforesend = None
+    repl.expect("plang> ")
+
+    def enter(entry):
+        repl.send(f"{entry}\r")
+        repl.expect(r"\n(\r|\x1b\[[0-9;?]*[a-zA-Z])*plang> ")
+        shown = re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]|\r", "", repl.before)
+        return f"{shown}\n".rpartition(f"{entry}\n")[2].strip("\n")
+
+    yield enter
+    repl.close()
+
+
+def test_the_sessions_of_the_manual(terminal):
+    text = (Path(__file__).parents[2] / "docs" / "repl.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"^```repl\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert blocks
+    for step in "".join(blocks).split("plang> ")[1:]:
+        entry, _, printed = step.partition("\n")
+        assert terminal(entry) == printed.rstrip("\n"), entry
+    terminal("0.99999999999999::a(X) :- between(1, 3, X). b :- a(_).")
+    assert "█" in terminal("?- b.")  # it rounds to 1, but is not certain
+
+
+def test_edit_changes_the_typed_clauses_or_a_file_and_loses_nothing(terminal, tmp_path):
+    def edit(change, what=""):
+        (tmp_path / "change").write_text(change)
+        return terminal(f":edit {what}".strip())
+
+    terminal("0.2::a.")
+    terminal("?- a.")
+    assert "+0.2" in edit("0.2>0.4")
+    assert "error" in edit("0.4::a.>0.7::a(.")
+    assert terminal("listing.") == "0.4::a."
+    assert "+0.3" in edit("(.>.")
+    (tmp_path / "f.pl").write_text("0.5::b :- a.\n")
+    terminal("consult(f).")
+    terminal("?- b.")
+    assert "0.07" in edit("0.5>0.1", "b")
+    assert (tmp_path / "f.pl").read_text() == "0.1::b :- a.\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "both", "fixed"),
+    [
+        ("0.2::a.", "0.3::a.", 1 - 0.8 * 0.7, 0.3),
+        ("b(1). 0.2::a :- b(X), X > 0.", "0.3::a :- b(Y), Y>0.", 1 - 0.8 * 0.7, 0.3),
+        ("0.2::a; 0.8::b.", "0.3::a; 0.7::b.", 1 - 0.8 * 0.7, 0.3),
+        ("a.", "0.3::a.", 1, 0.3),
+        ("0.5::a. 1 :~ a.", "2 :~ a.", 1 / (1 + math.exp(-3)), 1 / (1 + math.exp(-2))),
+    ],
+)
+def test_a_correction_is_a_second_cause_until_it_is_fixed(script, first, second, both, fixed):
+    status, lines, err = script(f"{first}\n{second}\n?- a.\n:fix\n:undo\n?- a.\n")
+    assert [float(line.split()[1]) for line in lines] == pytest.approx([both, fixed, both])
+    assert (status, "`:fix`" in err) == (0, True)
+
+
+def test_a_question_without_its_mark_is_a_fact_until_it_is_fixed(script):
+    _, lines, err = script(LAWN + "wet.\n?- wet.\n:fix\nrain, wet.\n:fix\n")
+    assert lines == ["wet:\t1", "wet:\t0.6", "rain,wet:\t0.2"]
+    assert "makes `wet` certain" in err
+
+
+def test_ordinary_clauses_draw_no_remark(script):
+    typed = "p(X, Y) :- e(X, Z), p(Z, Y).\np(X, X).\ne(a, b).\ne(b, c).\n0.5::e(c, d).\n"
+    assert script(typed + "0.3::w :- e(a, b).\n0.3::w :- e(c, d).\n") == (0, [], "")
+
+
+def test_an_offer_lapses_when_the_clauses_change(script):
+    status, lines, err = script("0.2::a.\n0.3::a.\nb.\n:fix\nlisting(a).\n")
+    assert (status, lines, "nothing to fix" in err) == (1, ["0.2::a.", "0.3::a."], True)
+
+
+@pytest.mark.parametrize(
+    ("named", "left"),
+    [
+        ("0.2 :: rain.", "0.5::sprinkler. wet :- rain. wet :- sprinkler."),
+        ("rain", "0.5::sprinkler. wet :- rain. wet :- sprinkler."),
+        ("wet:-sprinkler", "0.2::rain. 0.5::sprinkler. wet :- rain."),
+        ("wet/0", "0.2::rain. 0.5::sprinkler."),
+        ("wet", None),
+        ("0.3::rain", None),
+    ],
+)
+def test_delete(script, named, left):
+    status, lines, _ = script(f"{LAWN}:delete {named}\nlisting.\n")
+    assert (status, " ".join(lines).split()) == (int(not left), (left or LAWN).split())
+
+
+def test_a_files_clauses_change_in_the_session_alone(script, tmp_path):
+    (tmp_path / "lawn.pl").write_bytes(b"\xef\xbb\xbf" + LAWN.replace("\n", "\r\n").encode())
+    before = (tmp_path / "lawn.pl").read_bytes()
+    steps = "?- wet.\n:set rain=0.4\n:delete wet :- sprinkler\n0.1::rain.\n:fix\n:save new.pl\n"
+    status, lines, _ = script(f"consult(lawn).\n{steps}:reload\n?- wet.\n")
+    assert (status, lines) == (0, [f"wet:\t{p}" for p in (0.6, 0.7, 0.4, 0.1, 0.6)])
+    assert (tmp_path / "lawn.pl").read_bytes() == before
+    assert dict(plang.load("new.pl").query()) == pytest.approx({"wet": 0.1})
+
+
+def test_a_session_is_not_saved_where_it_would_mean_something_else(script, tmp_path):
+    (tmp_path / "a.pl").write_text("0.2::a.")
+    (tmp_path / "b.pl").write_text(":- consult(a). b :- a.")
+    status, lines, _ = script(":set a=0.5\n?- b.\n:save s.pl\n", "a.pl", "b.pl")
+    assert (status, lines, (tmp_path / "s.pl").exists()) == (1, ["b:\t0.5"], False)
+
+
+def test_set_reaches_a_network_and_gives_way_to_a_new_clause(script, tmp_path):
+    (tmp_path / "n.bif").write_text(NETWORK)
+    _, lines, _ = script("?- Ill=yes\n:set Age=<5=0.5\n:list Age\n", "n.bif")
+    assert lines == ["Ill=yes:\t0.3", "Ill=yes:\t0.4", "0.25::'Age'('<5'); 0.75::'Age'('12+')."]
+    _, lines, _ = script("0.2::a; 0.8::b.\n?- b.\n:set a 0.6\n0.1::a; 0.9::b.\n:fix\n")
+    assert lines == ["b:\t0.8", "b:\t0.4", "b:\t0.9"]
+
+
+def test_listing_and_consult(script, tmp_path):
+    (tmp_path / "lawn.pl").write_text(f"% a lawn\n{LAWN}")
+    status, lines, _ = script("[lawn].\n?- consult('lawn.pl').\nlisting(rain).\n:list lawn.pl\n")
+    assert (status, lines) == (0, ["0.2::rain.", "% a lawn", *LAWN.splitlines()])
+    _, lines, _ = script("listing(house).\nhouse.\nlisting(flat).\n?- listing(X).\n")
+    assert lines == ["listing(house):\t1", "listing(flat):\t1"]
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "words"),
+    [
+        ("entails", "a ; not b --open", ["a ; not b", "--open"]),
+        ("entails", "a, b => c -e x > 3", ["a, b => c", "-e", "x > 3"]),
+        ("why", "'Ill'(yes)", ["'Ill'(yes)"]),
+        ("table", "a, p(1, 2) | c, d -e e, f", ["a", "p(1, 2)", "--given", "c", "d", "-e", "e, f"]),
+        ("expect", "N * 2 roll(N) -o -", ["N * 2", "roll(N)", "-o", "-"]),
+    ],
+)
+def test_formulas_need_no_quotes(command, text, words):
+    assert command_words(command, text) == words
+
+
+def test_tables_fit_80_columns(script):
+    names = [f"a_rather_long_name_{n}" for n in range(5)]
+    program = "".join(f"0.123::{name}.\n" for name in names) + f"b :- {'; '.join(names[:3])}.\n"
+    steps = f":table {' '.join(names)}\n:table b -e {names[3]}\n:why b\n:help\n"
+    status, lines, _ = script(program + steps)
+    assert (status, max(map(len, lines)) <= 80) == (0, True)
+    assert f"A is {names[0]}" in lines
+
+
+def test_a_likely_mistake_is_shown_once(script):
+    _, _, err = script(LAWN + "evidense(wet).\ncold :- snow.\n?- wet.\n:why wet\n:delete rain\n")
+    assert err.count("did you mean `evidence`?") == 1
+    assert "snow" not in err
+
+
+def test_check_sees_the_typed_clauses_beside_a_file(script, tmp_path):
+    (tmp_path / "lawn.pl").write_text(LAWN)
+    _, lines, _ = script("cold :- snow.\n:check\n", "lawn.pl")
+    assert "nothing defines `snow`" in lines[0]
+
+
+def test_hints_use_the_repls_spelling(script):
+    _, _, err = script("?::go.\n:why\n?- go.\n")
+    assert "`:why GOAL`" in err and "`:decide`" in err and "plang" not in err

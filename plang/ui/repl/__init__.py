@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from plang.ui.repl.interpreter import Interpreter, is_complete
+from plang.ui.repl.interpreter import Interpreter
 from plang.ui.repl.session import Session
+from plang.ui.repl.typed import is_complete
 
 
 def start(session: Session, files: Sequence[str]) -> int:
@@ -26,4 +27,4 @@ def start(session: Session, files: Sequence[str]) -> int:
         if interpreter.finished:
             break
     failed |= not interpreter.enter(entry, line_number)
-    return int(failed or interpreter.has_left_unanswered)
+    return int(failed or interpreter.watcher.has_left_unanswered)

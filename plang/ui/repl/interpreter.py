@@ -4,159 +4,286 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
-from plang.errors import PlangError, Source, did_you_mean
-from plang.files import composed, write_whole
-from plang.ground.builtins import BUILTINS
+from plang.errors import Diagnostic, PlangError, Source, Span, respelling
+from plang.files import composed, read_source, write_whole
+from plang.formats.layout import LINE
 from plang.syntax import parse_goal, show
-from plang.syntax.terms import Struct, struct
+from plang.syntax.terms import String, Struct, Term, indicator, list_items, struct
 from plang.theory.formulas import split_assignment
 from plang.ui.arguments import options_of, parse, parser_for
-from plang.ui.calls import Call, perform, show_progress, what_is_answered
+from plang.ui.calls import Call, asked_in, perform, show_progress
 from plang.ui.commands import ALIASES, COMMANDS
-from plang.ui.glossary import DECLARATIONS, OPERATORS
+from plang.ui.repl import changes, editor, manual
+from plang.ui.repl.advice import Advice, advice_on, question_in
 from plang.ui.repl.session import Session, State
+from plang.ui.repl.typed import code_of, command_in, command_words, split_words, without_comments
+from plang.ui.repl.warner import Warner
+from plang.ui.repl.watching import Watcher
+from plang.ui.repl.written import Written, named, written
 
-if TYPE_CHECKING:
-    from plang.tasks.run import Answers
-
-_COMMAND = re.compile(r"\s*:([a-z]+)(!?)(?:\s+(.*?))?\s*", re.DOTALL)
-_BARE_COMMANDS = {"help": ":help", "quit": ":quit", "exit": ":quit", "halt": ":quit"}
-_NOT_CODE = re.compile(r"""0'\\?.|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|(%.*|/\*[\s\S]*?\*/)""")
 _EVIDENCE = re.compile(r"\s*evidence\(")
+_PROLOG = re.compile(r"listing\b|(?:re)?consult\(|\[")
+_SETTING = re.compile(
+    r"(?P<fact>.+?)(?:\s*=\s*|\s+)(?P<p>[-+0-9.][-+0-9.e/]*)|(?P<q>[^:]+?)\s*::\s*(?P<atom>.+)"
+)
 _MOST_WATCHED = 8
-OWN_COMMANDS = {
-    "observe": ("FORMULA", "add evidence: `a`, `\\+ a`, `a ; b` or `Variable=state`"),
-    "withdraw": ("[FORMULA|NUMBER|all]", "take back evidence, by default the latest"),
-    "unwatch": ("", "stop showing the earlier queries when the evidence changes"),
-    "undo": ("", "take back the latest change"),
-    "list": ("", "show the files, the typed clauses and the evidence"),
-    "load": ("FILE...", "add programs or a network"),
-    "reload": ("", "read the files again"),
-    "save": ("FILE", "write the session as a program; `:save!` replaces a file"),
-    "reset": ("", "forget everything"),
-    "help": ("[NAME]", "this list, or help on a command, a built-in or an operator"),
-    "quit": ("", "leave, as Ctrl-D does"),
-}
-
-
-def _code(text: str) -> str:
-    """The text without comments, and with a letter for anything in quotes."""
-    return _NOT_CODE.sub(lambda match: " " if match[1] else "q", text).strip()
-
-
-def is_complete(text: str) -> bool:
-    """Whether more lines are not needed. A query may leave out its full stop."""
-    code = _code(text)
-    if not code or _COMMAND.fullmatch(text) or code in _BARE_COMMANDS:
-        return True
-    if "/*" in code:
-        return False
-    if code.startswith("?-") and code.count("(") <= code.count(")"):
-        return not code.endswith((",", ";", "|", "-", "=>"))
-    return code.endswith(".") and not code.endswith("=..")
+_TYPED = "<input>"
 
 
 class Interpreter:
     def __init__(self, session: Session, confirm: Callable[[str], bool] = lambda _: False) -> None:
         self.session = session
         self.finished = False
-        self.has_left_unanswered = False  # a query, in an entry that worked otherwise
+        self.watcher = Watcher(session)
         self._confirm = confirm
-        self._shown: dict[str, float] = {}  # each answer as it was last shown
+        self._warner = Warner()
+        self._offer: tuple[State, Advice, Source | None] | None = None  # with the entry
+        self._draft: tuple[tuple[Source, ...], str] | None = None  # of these clauses, with a fault
 
     def enter(self, text: str, line_number: int = 1) -> bool:
         """Carry out one entry, and say whether that worked. One that fails changes nothing."""
         return self.attempt(lambda: self._dispatch(text, line_number))
 
     def attempt(self, action: Callable[[], object]) -> bool:
-        try:
-            return action() is not False
-        except PlangError as error:
-            show_progress("")
-            print(error.diagnostic, file=sys.stderr)
-            return False
+        with respelling(manual.respelled):
+            try:
+                return action() is not False
+            except PlangError as error:
+                show_progress("")
+                print(error.diagnostic, file=sys.stderr)
+                return False
 
     def _dispatch(self, text: str, line_number: int) -> bool | None:
-        code = _code(text)
-        if command := _COMMAND.fullmatch(_BARE_COMMANDS.get(code.removesuffix("."), text)):
+        if command := command_in(text):
             return self._command(ALIASES.get(command[1], command[1]), command[3] or "", command[2])
-        if code.startswith("?-"):
-            return self._ask(text[text.index("?-") + 2 :].strip().removesuffix(".").strip())
+        code = code_of(text)
+        is_query = code.startswith("?-")
+        goal = without_comments(text).removeprefix("?-").removesuffix(".").strip()
+        if _PROLOG.match(goal) and self._as_in_prolog(goal, is_query):
+            return None
+        if is_query:
+            return self._ask(goal)
         if code:
-            self._add(Source("<input>", "\n" * (line_number - 1) + composed(text)))
+            return self._add(Source(_TYPED, "\n" * (line_number - 1) + composed(text)))
         return None
 
     def _command(self, name: str, rest: str, force: str) -> bool | None:
         if name == "save":
             self._save(_one_path(rest), bool(force))
-        elif name in OWN_COMMANDS:
-            getattr(self, f"_{name}")(rest.removesuffix(".").strip())
+        elif name in manual.OWN_COMMANDS:
+            return getattr(self, f"_{name}")(rest.removesuffix(".").strip())
         elif name in COMMANDS:
             return self._shell_command(name, rest)
         else:
-            hint = did_you_mean(f":{name}", [f":{known}" for known in [*OWN_COMMANDS, *COMMANDS]])
-            raise PlangError(f"there is no command `:{name}`", help=hint or "`:help` lists them")
+            raise manual.no_command(name)
         return None
 
-    def _shell_command(self, name: str, rest: str) -> bool:
+    def _as_in_prolog(self, text: str, is_query: bool) -> bool:
+        """Carry out `listing`, `consult(File)` or `[File]`, unless the program has its own."""
         try:
-            args = parse(parser_for(name, COMMANDS[name], with_files=False), split_words(rest))
+            goal = parse_goal(text)
+        except PlangError:
+            return False
+        key, items = indicator(goal), list_items(goal)
+        argument = goal.args[0] if type(goal) is Struct else goal
+        if self._defines(key.__eq__):
+            return False
+        if key == ("listing", 0):
+            print(_listing(written(self.session.program().grounder.statements)) or "% empty")
+        elif key == ("listing", 1) and (is_query or self._defines(named(show(argument)))):
+            print(_listing(changes.of_predicate(self.session, show(argument))))
+        elif items or key in (("consult", 1), ("reconsult", 1)):
+            files = items or list_items(argument) or [argument]
+            if any(indicator(file) == ("library", 1) for file in files):
+                self._add(Source(_TYPED, f":- consult({show(goal if items else argument)}).\n"))
+            else:
+                self.load_files([*map(_path_of, files)])
+        else:
+            return False
+        return True
+
+    def _defines(self, wanted: Callable[..., object]) -> bool:
+        return any(wanted(key) is True for key in self.session.program().grounder.predicates())
+
+    def _shell_command(self, name: str, rest: str) -> bool:
+        command, state = COMMANDS[name], self.session.state
+        parser = parser_for(name, command, with_files=False)
+        own = [names[0] for names, _ in getattr(command.execute, "arguments", ())]
+        if command.infers and command.asks and all(word.startswith("-") for word in own):
+            parser.add_argument("goals", nargs="*", metavar="GOAL", help="as with -q")
+        try:
+            args = parse(parser, command_words(name, rest))
         except SystemExit as stop:
             return not stop.code
-        state, options = self.session.state, options_of(args)
-        args.files = list(state.files)
+        options, args.warns = options_of(args), False
+        args.query = [*args.query, *getattr(args, "goals", ())]
+        # Given files, `check` reads those and not the model.
+        args.files = list(state.files) if options or self.session.is_only_files else []
         if options:
+            if not args.do:  # which may force any value
+                self._warner.warn(self.session.model, asked_in(args), getattr(args, "open", False))
             options["evidence"] = [*state.evidence, *(args.evidence or ())]
-            args.query = args.query or list(state.watched)
+            options["set"] = {**dict(state.probabilities), **(options["set"] or {})}
+            if name != "draw":  # where queries would hide the rest of the model
+                args.query = args.query or list(state.watched)
         return perform(Call(args, options, lambda: self.session.model)) == 0
 
     def _ask(self, query: str) -> bool:
-        state, ask = self.session.state, self.session.model.query
-        answers = what_is_answered(ask, query, evidence=state.evidence, progress=show_progress)
-        if answers.unanswered and not answers:
-            return False
-        self._show(answers)
+        if not query:
+            raise PlangError("nothing was asked", help="write `?- cavity.`")
+        self._warner.warn(self.session.model, [query])
+        with respelling(manual.respelled_for_query):
+            try:
+                if not self.watcher.ask(query):
+                    return False
+            except PlangError as error:
+                show_progress("")
+                print(error.diagnostic, file=sys.stderr)
+                return False
+        state = self.session.state
         watched = (*(other for other in state.watched if other != query), query)
-        self.session.state = self.session.state._replace(watched=watched[-_MOST_WATCHED:])
+        self.session.state = state._replace(watched=watched[-_MOST_WATCHED:])
         return True
 
-    def _add(self, source: Source) -> None:
+    def _add(self, source: Source) -> bool:
         """Add clauses. Plain evidence is observed instead, so that it can be withdrawn."""
-        state = self.session.state
+        session, state = self.session, self.session.state
         if _EVIDENCE.match(source.text) and (formula := _observed_formula(source)):
             self._observe(formula)
+            return True
+        try:
+            session.move_to(session.with_model(state._replace(clauses=(*state.clauses, source))))
+        except PlangError as error:
+            span, question = error.diagnostic.span, question_in(source.text)
+            if not (question and span and span.source is source):
+                raise
+            print(error.diagnostic, file=sys.stderr)
+            self._advise(Advice("", f"if it is a question, `:fix` runs `?- {question}.`", question))
+            return False
+        advice = advice_on(session, source)
+        self._warner.warn(session.model, but=source if advice and advice.question else None)
+        for remark in self.watcher.drop_broken_settings():
+            _say("note", remark)
+        if advice:
+            self._advise(advice, source)
+        elif sys.stdout.isatty() and code_of(source.text).startswith("query("):
+            self._show_change()
+        return True
+
+    def _advise(self, advice: Advice, entry: Source | None = None) -> None:
+        if advice.did:
+            _say("note", advice.did)
+        _say("help" if advice.did else "note", advice.offer)
+        if advice.question or advice.older:
+            self._offer = self.session.state, advice, entry
+
+    def _fix(self, _: str) -> bool:
+        session, state = self.session, self.session.state
+        if not self._offer or self._offer[0][:3] != state[:3]:  # its files and its clauses
+            raise PlangError("there is nothing to fix", help="`:delete` takes out any clause")
+        (_, advice, entry), self._offer = self._offer, None  # type: ignore[assignment]
+        if not advice.question:
+            assert entry
+            session.move_to(changes.corrected(session, advice.older, entry))
+            old, new = advice.older[-1].brief(), " ".join(without_comments(entry.text).split())
+            _say("note", f"`{old}` is now `{new}`{_unchanged_file(advice.older)}")
+            self._show_change()
+            return True
+        if entry:
+            session.move_to(session.with_model(state._replace(clauses=state.clauses[:-1])))
+        return self._ask(advice.question)
+
+    def _delete(self, clause: str) -> None:
+        if not clause:
+            raise PlangError("no clause was named", help="name one in full, as in `0.2::cavity`")
+        clauses = changes.meant_by(self.session, composed(clause))
+        self.session.move_to(self.session.with_model(changes.replaced(self.session, clauses)))
+        more = f" and {len(clauses) - 1:,} more" * (len(clauses) > 1)
+        _say("note", f"deleted `{clauses[0].brief()}`{more}{_unchanged_file(clauses)}")
+        self._show_change()
+
+    def _set(self, text: str) -> None:
+        session, state = self.session, self.session.state
+        fact, probability = _read_setting(composed(text))
+        if found := changes.reweighted(session, fact, probability):
+            clause, new = found
+            session.move_to(session.with_model(changes.replaced(session, [clause], new)))
+            _say("note", f"`{clause.brief()}` is now `{new}`{_unchanged_file([clause])}")
         else:
-            self.session.move_to(
-                self.session.with_model(state._replace(clauses=(*state.clauses, source)))
-            )
+            settings = dict(state.probabilities) | {changes.fact_name(session, fact): probability}
+            try:
+                with session.model.job({"set": settings}) as job:
+                    job.grounded()  # which refuses what cannot be set
+            except PlangError as error:
+                hint = "to change a rule or a table, type it anew and then `:fix`"
+                raise PlangError(*error.args[:2], error.diagnostic.help or hint) from None
+            session.move_to(session.state._replace(probabilities=tuple(settings.items())))
+        self._show_change()
+
+    def _show_change(self) -> None:
+        """After a change to the clauses, which stands even if it breaks what was asked or set."""
+        self._warner.warn(self.session.model)
+        for remark in self.watcher.drop_broken_settings() + self.watcher.drop_broken_queries():
+            _say("note", remark)
+        try:
+            self.watcher.show_again(self.session.state.evidence)
+        except PlangError as error:
+            show_progress("")
+            hint = "`:undo` takes back this change"
+            hint += ", and `:withdraw` the evidence" * bool(self.session.state.evidence)
+            print(Diagnostic(error.diagnostic.message, None, hint, (), "warning"), file=sys.stderr)
+
+    def _edit(self, what: str) -> None:
+        state, line = self.session.state, 1
+        path = os.path.expanduser(what.strip("'\""))
+        if not what:
+            path = state.files[-1] if state.files and not state.clauses else _TYPED
+        elif not os.path.exists(path) and "." not in path:
+            span = changes.of_predicate(self.session, what)[0].span
+            if not span:
+                raise PlangError(
+                    f"`{what}` comes from a network or from data", help="name its file"
+                )
+            path, line = span.source.name, span.source.position(span.start)[0]
+        if path == _TYPED:
+            self._edit_typed()
+        else:
+            editor.edit_file(path, line)
+            read = [os.path.realpath(file) for file in self.session.model.paths]
+            is_known = os.path.realpath(path) in read
+            self.load_files([] if is_known else [path], again=[path])
+        self._show_change()
+
+    def _edit_typed(self) -> None:
+        state = self.session.state
+        text = "".join(f"{source.text.strip()}\n" for source in state.clauses)
+        if self._draft and self._draft[0] == state.clauses:
+            text = self._draft[1]
+        text = editor.edit_text(text)
+        self._draft = state.clauses, text
+        try:
+            clauses = (Source(_TYPED, text),) * bool(text.strip())
+            self.session.move_to(self.session.with_model(state._replace(clauses=clauses)))
+        except PlangError as error:
+            message, span, hint, related, _ = error.diagnostic
+            hint = f"{hint}\n" * bool(hint) + "your text is kept, and the next `:edit` opens it"
+            raise PlangError(message, span, hint.replace("\n", "\nnote: "), related) from None
+        self._draft = None
 
     def _change_evidence(self, evidence: Sequence[str]) -> None:
-        answers = self._watched_answers(evidence)  # impossible evidence is refused here
+        self.watcher.show_again(evidence)  # impossible evidence is refused here
         self.session.move_to(self.session.state._replace(evidence=tuple(evidence)))
-        self._show(answers, with_changes=True)
-
-    def _watched_answers(self, evidence: Sequence[str]) -> Answers:
-        watched, ask = self.session.state.watched, self.session.model.run
-        return what_is_answered(ask, *watched, evidence=evidence, progress=show_progress)
-
-    def _show(self, answers: Answers, with_changes: bool = False) -> None:
-        show_progress("")
-        self.has_left_unanswered |= bool(answers.unanswered)
-        if sys.stdout.isatty() and (answers or not answers.unanswered):
-            print(answers.terminal(self._shown if with_changes else {}))
-        elif answers:
-            print(answers.text())
-        self._shown.update(answers)
 
     def _observe(self, formula: str) -> None:
         """A new value for an atom or a variable replaces the old one."""
         if not formula:
             raise PlangError("nothing was named to observe", help="write `:observe toothache`")
+        self._warner.warn(self.session.model, [formula])
         kept = [seen for seen in self.session.state.evidence if _subject(seen) != _subject(formula)]
         self._change_evidence([*kept, formula])
 
@@ -171,7 +298,7 @@ class Interpreter:
         if len(kept) == len(evidence):
             raise PlangError(
                 f"`{which}` has not been observed here" if which else "nothing has been observed",
-                help="`:list` shows the evidence; a file's own is withdrawn by editing the file",
+                help="`:list` shows the evidence; for a file's own, `:delete evidence(...)`",
             )
         self._change_evidence(kept)
 
@@ -181,24 +308,66 @@ class Interpreter:
     def _undo(self, _: str) -> None:
         before = self.session.state
         self.session.undo()
-        if self.session.state.evidence != before.evidence:
-            self._show(self._watched_answers(self.session.state.evidence), with_changes=True)
-
-    def _list(self, _: str) -> None:
         state = self.session.state
-        lines = [f"% loaded {file}" for file in state.files]
+        if state.evidence != before.evidence:
+            self.watcher.show_again(state.evidence)
+        elif sys.stdout.isatty() and state[:4] != before[:4]:  # a script prints what it did
+            with suppress(PlangError):
+                self.watcher.show_again(state.evidence)
+
+    def _list(self, what: str) -> None:
+        state = self.session.state
+        if what:
+            print(self._text_of(what))
+            return
+        changed = {source.name for source in state.changed}
+        lines = [
+            f"% loaded {file}" + ", and changed here" * (file in changed) for file in state.files
+        ]
         lines += [source.text.strip() for source in state.clauses]
+        lines += [f"% set {fact}={probability}" for fact, probability in state.probabilities]
         lines += [f"% evidence {n}: {seen}" for n, seen in enumerate(state.evidence, 1)]
         print("\n".join(lines + [f"% watching {query}" for query in state.watched]) or "% empty")
 
-    def load_files(self, files: Sequence[str]) -> None:
+    def _text_of(self, what: str) -> str:
+        """A predicate's clauses, or a file as the session has it."""
+        if self._defines(named(what)):
+            return _listing(changes.of_predicate(self.session, what))
+        name = os.path.expanduser(what.strip("'\""))
+        texts = {source.name: source.text for source in self.session.program().text.sources}
+        for path in map(os.fspath, self.session.model.paths):
+            if os.path.realpath(name) == os.path.realpath(path) or name in (
+                base := os.path.basename(path),
+                os.path.splitext(base)[0],
+            ):
+                return (texts[path] if path in texts else read_source(path).text).rstrip()
+        if os.path.isfile(name):
+            raise PlangError(f"`{name}` is not loaded", help=f"`:load {name}` adds it")
+        return _listing(changes.of_predicate(self.session, what))
+
+    def load_files(self, files: Sequence[str], again: Sequence[str] = ()) -> None:
+        """These files, and those to be read `again`, lose what was changed in the session."""
         if "-" in files:
             raise PlangError("standard input is where the REPL reads its entries")
         state = self.session.state
-        paths = dict.fromkeys(
-            os.path.normpath(os.path.expanduser(f)) for f in (*state.files, *files)
-        )
-        self.session.move_to(self.session.with_model(state._replace(files=tuple(paths))))
+        files = [_with_suffix(os.path.normpath(os.path.expanduser(file))) for file in files]
+        paths: dict[str, str] = {}
+        for file in (*state.files, *files):
+            paths.setdefault(os.path.realpath(file), file)
+        fresh = {os.path.realpath(file) for file in (*files, *again)}
+        kept = tuple(own for own in state.changed if os.path.realpath(own.name) not in fresh)
+        loaded = state._replace(files=tuple(paths.values()), changed=kept)
+        if fresh & {*map(os.path.realpath, state.files)}:
+            loaded = loaded._replace(probabilities=())
+        self.session.move_to(self.session.with_model(loaded))
+        for fact, _ in state.probabilities[len(loaded.probabilities) :]:
+            _say("note", f"`{fact}` is no longer set")
+        for remark in self.watcher.drop_broken_settings():
+            _say("note", remark)
+        for source in state.changed:
+            if source not in kept:
+                _say("note", f"{source.name} is as on disk again; `:undo` brings back your changes")
+        self._warner.warn(self.session.model)
 
     def _load(self, rest: str) -> None:
         if not rest:
@@ -206,7 +375,7 @@ class Interpreter:
         self.load_files([rest] if os.path.exists(rest) else split_words(rest))
 
     def _reload(self, _: str) -> None:
-        self.load_files(())
+        self.load_files(self.session.state.files)
 
     def _save(self, path: str, force: bool) -> None:
         if os.path.lexists(path) and not force and not self._confirm(f"Replace {path}?"):
@@ -214,34 +383,63 @@ class Interpreter:
         text = self.session.as_program(os.path.dirname(path) or ".")
         write_whole(path, text, self.session.state.files)
         self.session.saved = self.session.state
+        if self.session.state.probabilities:
+            _say(
+                "note", f"no clause holds what you set: a comment in {path} has the `--set` for it"
+            )
 
     def _reset(self, _: str) -> None:
         self.session.move_to(State())
+        self._warner = Warner()
 
     def _help(self, topic: str) -> None:
-        print(help_on(topic) if topic else overview())
+        print(manual.help_on(topic) if topic else manual.overview())
 
     def _quit(self, _: str) -> None:
         self.finished = True
 
 
-def split_words(text: str) -> list[str]:
-    """Words as in a shell, but a backslash is itself and spaces within brackets do not split."""
-    lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
-    lexer.quotes = "" if re.search(r"[(,]\s*['\"]", text) else lexer.quotes
-    try:
-        pieces = list(lexer)
-    except ValueError:
-        raise PlangError("a quote is not closed") from None
-    words: list[str] = []
-    for piece in pieces:
-        last = words[-1] if words else ""
-        if sum(map(last.count, "([")) > sum(map(last.count, ")]")) or last == "\\+":
-            words[-1] += f" {piece}"
-        else:
-            words.append(piece)
-    return words
+def _say(kind: str, text: str) -> None:
+    """Beside the answers, so that a script's output stays its answers."""
+    unbroken = re.sub(r"`[^`]*`", lambda code: code[0].replace(" ", "\0"), f"{kind}: {text}")
+    lines = textwrap.wrap(
+        unbroken, LINE, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False
+    )
+    print("\n".join(lines).replace("\0", " "), file=sys.stderr)
+
+
+def _unchanged_file(clauses: Sequence[Written]) -> str:
+    files = [own.span.source.name for own in clauses if own.span and own.span.source.name != _TYPED]
+    return f" in this session; {files[0]} itself is unchanged" if files else ""
+
+
+def _listing(clauses: Sequence[Written]) -> str:
+    def place(span: Span | None) -> tuple[int, int]:
+        return (order.setdefault(span and span.source, len(order)), span.start if span else 0)
+
+    order: dict[Source | None, int] = {}
+    return "\n".join(own.text for own in sorted(clauses, key=lambda own: place(own.span)))
+
+
+def _read_setting(text: str) -> tuple[str, float]:
+    """From `rain=0.3`, `rain 0.3` or `0.3::rain`."""
+    if found := _SETTING.fullmatch(text):
+        numerator, slash, denominator = (found["p"] or found["q"]).partition("/")
+        with suppress(ValueError, ZeroDivisionError):
+            probability = float(numerator) / (float(denominator) if slash else 1)
+            if 0 <= probability <= 1:
+                return found["fact"] or found["atom"], probability
+    hint = "write them as `rain=0.3`; to say that something holds, use `:observe`"
+    raise PlangError("`:set` takes a fact and a probability from 0 to 1", help=hint)
+
+
+def _path_of(file: Term) -> str:
+    """`a/b` and `a.pl` are paths, with or without quotes."""
+    return file.text if type(file) is String else file if type(file) is str else show(file)
+
+
+def _with_suffix(path: str) -> str:
+    return f"{path}.pl" if not os.path.isfile(path) and os.path.isfile(f"{path}.pl") else path
 
 
 def _one_path(text: str) -> str:
@@ -268,34 +466,3 @@ def _observed_formula(source: Source) -> str | None:
     if truth in ([], ["true"], ["false"]):
         return show(struct("\\+", (formula,)) if truth == ["false"] else formula)
     return None
-
-
-def overview() -> str:
-    rows = [
-        ("0.6::cavity :- toothache.", "add a clause"),
-        ("?- cavity | toothache.", "ask, and watch the answer as the evidence changes"),
-        *((f":{name} {usage}", summary) for name, (usage, summary) in OWN_COMMANDS.items()),
-        ("", ""),
-        *((f":{name}", command.summary) for name, command in COMMANDS.items()),
-    ]
-    return "\n".join(f"  {usage:<32}{summary}".rstrip() for usage, summary in rows)
-
-
-def help_on(topic: str) -> str:
-    name = topic if topic in OPERATORS else topic.removeprefix(":")
-    predicate, _, arity = name.rpartition("/") if name[-1:].isdecimal() else (name, "", "")
-    found = [
-        f"{builtin.signature}\n    {builtin.help}"
-        for (known, count), builtin in BUILTINS.items()
-        if known == predicate and arity in ("", str(count))
-    ]
-    if entry := (DECLARATIONS | OPERATORS).get(predicate):
-        found.append(f"{entry.example}\n    {entry.help}")
-    if name in OWN_COMMANDS:
-        found.append(":{} {}\n    {}".format(name, *OWN_COMMANDS[name]))
-    if name in COMMANDS:
-        found.append(parser_for(name, COMMANDS[name], with_files=False).format_help().rstrip())
-    if not found:
-        known = [*(n for n, _ in BUILTINS), *DECLARATIONS, *OWN_COMMANDS, *COMMANDS]
-        raise PlangError(f"there is no help on `{topic}`", help=did_you_mean(name, known))
-    return "\n".join(found)

@@ -24,8 +24,10 @@ from plang.ui.calls import show_progress
 from plang.ui.commands import COMMANDS
 from plang.ui.glossary import DECLARATIONS
 from plang.ui.lexer import PlangLexer
-from plang.ui.repl.interpreter import OWN_COMMANDS, Interpreter, is_complete
+from plang.ui.repl.interpreter import Interpreter
+from plang.ui.repl.manual import OWN_COMMANDS
 from plang.ui.repl.session import Session
+from plang.ui.repl.typed import is_complete
 
 # The terminal's own palette, which suits both light and dark backgrounds.
 _STYLE = Style.from_dict(
@@ -72,7 +74,7 @@ def converse(session: Session, files: Sequence[str]) -> int:
             return 0
         warned, interpreter.finished = interpreter.finished, False
         if warned:
-            print("the clauses that you typed are not saved: `:save FILE`, or quit again")
+            print("your clauses are not saved: `:save FILE`, or quit again")
 
 
 def _carry_out(interpreter: Interpreter, text: str) -> None:
@@ -138,6 +140,9 @@ class _Names(Completer):
         if path := re.fullmatch(r"\s*:(?:load|save!?)\s+(.*)", before):
             yield from PathCompleter(expanduser=True).get_completions(Document(path[1]), event)
             return
+        if path := re.fullmatch(r"\s*:(?:list|edit)\s+(.*)", before):
+            files = self._interpreter.session.state.files
+            yield from (Completion(f, -len(path[1])) for f in files if f.startswith(path[1]))
         if command := re.fullmatch(r"\s*:(\w*)", before):
             word = command[1]
             names = {name: summary for name, (_, summary) in OWN_COMMANDS.items()}
