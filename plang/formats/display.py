@@ -10,7 +10,7 @@ from plang.formats.layout import aligned
 Result = TypeVar("Result")
 
 MOST_ROWS = 500  # of one table in HTML
-_CELL = "text-align:left;white-space:pre-wrap;vertical-align:top"
+_CELL = "text-align:left;white-space:pre-wrap;vertical-align:top;padding:.15em .7em"
 
 
 class Grid(NamedTuple):
@@ -71,7 +71,7 @@ def _table(grid: Grid) -> str:
         lines += [f"<tr>{''.join(cells)}</tr>"] * bool(row)
     more = len(grid.rows) - MOST_ROWS
     rest = f"<p>... and {more:,} more rows</p>" * (more > 0)
-    return f'<table style="margin-left:0">{"".join(lines)}</table>{rest}'
+    return f'<table style="margin:.4em 0 .8em">{"".join(lines)}</table>{rest}'
 
 
 def displayed(kind: type[Result]) -> type[Result]:

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -24,8 +23,7 @@ from plang.ui.calls import Call, execute, mistakes_of
 from plang.ui.commands import ALIASES, COMMANDS
 from plang.ui.repl.manual import respelled
 from plang.ui.repl.typed import command_words
-
-_MOST_WARNINGS = 5
+from plang.ui.repl.warner import print_warnings
 
 
 @displayed
@@ -88,6 +86,9 @@ class _Cells:
         self._calls += 1
         first, _, rest = line.strip().partition(" ")
         command = ALIASES.get(first, first)
+        if first.isalpha() and command not in COMMANDS:
+            hint = did_you_mean(first, COMMANDS) or "the commands are " + ", ".join(COMMANDS)
+            raise PlangError(f"there is no command `{first}`", help=hint)
         command, rest = (command, rest) if command in COMMANDS else ("run", line)
         parser = parser_for(command, COMMANDS[command], with_files=False)
         parser.prog = f"%%plang {command}"
@@ -160,20 +161,11 @@ def _text_of(model: Model) -> ProgramText:
 def _warn(model: Model, source: Source, args: Namespace) -> None:
     """What an earlier cell was warned of is not repeated."""
     program = as_program(model._theory)
-    earlier: Sequence[Source] = (
-        [s for s in program.text.sources if s is not source] if program else ()
-    )
-    fresh = [
-        found
-        for found in mistakes_of(model, args)
-        if not (
-            found.span and found.span.source in earlier and found.span.source.name[:5] == "<cell"
-        )
-    ]
-    for found in fresh[:_MOST_WARNINGS]:
-        print(found, file=sys.stderr)
-    if len(fresh) > _MOST_WARNINGS:
-        print("note: there are more warnings, which `%%plang check` lists", file=sys.stderr)
+    sources = program.text.sources if program else ()
+    earlier = {own for own in sources if own is not source and own.name.startswith("<cell")}
+    mistakes = mistakes_of(model, args)
+    fresh = [found for found in mistakes if not (found.span and found.span.source in earlier)]
+    print_warnings(fresh, "%%plang check")
 
 
 def _result(command: str, args: Namespace, model: Model) -> object:

@@ -58,6 +58,13 @@ def test_every_result_has_a_display_in_which_names_are_text(shell):
         assert not re.search(r"object at 0x|^\w+\(\w+=|Diagnostic\(", shown["text/plain"]), command
 
 
+def test_steps_and_draws(shell):
+    steps = shell.run_cell(f"%%plang --steps\n{PROGRAM}").result
+    assert "Eliminate" in shell.display_formatter.format(steps)[0]["text/html"]
+    drawn = shell.run_cell(f"%%plang --draws 400 --seed 1\n{PROGRAM}").result
+    assert not drawn.exact and drawn["b"] == pytest.approx(0.12, abs=0.07)
+
+
 def test_a_table_is_a_table(shell):
     page = shell.run_cell("%%plang table a, b\n0.2::a. 0.6::b :- a.").result._repr_html_()
     rows = [re.findall(r">([^<>]+)</t[dh]>", row) for row in page.split("<tr>")[1:]]

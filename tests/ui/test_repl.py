@@ -237,6 +237,7 @@ def test_edit_changes_the_typed_clauses_or_a_file_and_loses_nothing(terminal, tm
         ("b(1). 0.2::a :- b(X), X > 0.", "0.3::a :- b(Y), Y>0.", 1 - 0.8 * 0.7, 0.3),
         ("0.2::a; 0.8::b.", "0.3::a; 0.7::b.", 1 - 0.8 * 0.7, 0.3),
         ("a.", "0.3::a.", 1, 0.3),
+        ("a :- x > 1. x ~ uniform(0, 2).", "x ~ uniform(0, 4).", 0.5, 0.75),
         ("0.5::a. 1 :~ a.", "2 :~ a.", 1 / (1 + math.exp(-3)), 1 / (1 + math.exp(-2))),
     ],
 )
@@ -303,6 +304,20 @@ def test_set_reaches_a_network_and_gives_way_to_a_new_clause(script, tmp_path):
     assert lines == ["b:\t0.8", "b:\t0.4", "b:\t0.9"]
 
 
+def test_listing_shows_operators_and_markov_logic_as_written(script, tmp_path):
+    typed = [":- op(700, xfx, likes).", "ann likes bo."]
+    assert script("\n".join([*typed, "listing.\n"]))[1] == typed
+    assert script(f"{typed[0]}\n:delete {typed[0]}\nlisting.\n")[1] == ["% empty"]
+    (tmp_path / "m.mln").write_text("p = {Ann}\nIll(p)\nAway(p)\n1.5 Ill(x) => Away(x)")
+    assert script("listing.\n", "m.mln")[1][-1] == "1.5 Ill(x) => Away(x)"
+
+
+def test_steps_and_draws(script):
+    status, lines, _ = script(LAWN + ":run wet --steps\n:run wet --draws 50 --seed 1\n")
+    assert (status, "wet:\t0.6" in lines, "+-" in lines[-1]) == (0, True, True)
+    assert any("Eliminate" in line for line in lines)
+
+
 def test_listing_and_consult(script, tmp_path):
     (tmp_path / "lawn.pl").write_text(f"% a lawn\n{LAWN}")
     status, lines, _ = script("[lawn].\n?- consult('lawn.pl').\nlisting(rain).\n:list lawn.pl\n")
@@ -344,6 +359,11 @@ def test_check_sees_the_typed_clauses_beside_a_file(script, tmp_path):
     (tmp_path / "lawn.pl").write_text(LAWN)
     _, lines, _ = script("cold :- snow.\n:check\n", "lawn.pl")
     assert "nothing defines `snow`" in lines[0]
+
+
+def test_a_percentage_ends_its_entry(script):
+    _, lines, err = script("30%::rain.\n0.5::a.\n?- a.\n")
+    assert (lines, "0.3::rain" in err) == (["a:\t0.5"], True)
 
 
 def test_hints_use_the_repls_spelling(script):

@@ -14,6 +14,7 @@ from plang.ground.builtins import BUILTINS
 from plang.syntax import parse_goal, show
 from plang.syntax.goals import DECLARED
 from plang.syntax.terms import Struct, Term, Var, indicator, is_ground
+from plang.syntax.unify import arguments
 from plang.ui.repl.changes import can_change, may_be, read_clauses
 from plang.ui.repl.session import Session
 from plang.ui.repl.typed import code_of, without_comments
@@ -42,7 +43,8 @@ def advice_on(session: Session, source: Source) -> Advice | None:
         for own in written(program, keys.__contains__, [head.atom for head in new.heads])
         if not (own.span and own.span.source is source)
     ]
-    if (fact := new.fact) and fact.weight is None:
+    is_distribution = keys == {("~", 2)}
+    if (fact := new.fact) and fact.weight is None and not is_distribution:
         return _as_question(fact.atom, earlier, without_comments(new.text).removesuffix("."))
     is_table = len(new.statements) > 1
     older = [
@@ -53,12 +55,16 @@ def advice_on(session: Session, source: Source) -> Advice | None:
     ]
     is_weighted = any(head.weight is not None for own in (new, *older) for head in own.heads)
     is_soft = not new.heads and ":~" in code_of(new.text)
-    return _as_correction(session, new, older) if older and (is_weighted or is_soft) else None
+    has_number = is_weighted or is_soft or is_distribution
+    return _as_correction(session, new, older) if older and has_number else None
 
 
 def _as_correction(session: Session, new: Written, older: list[Written]) -> Advice:
     beside = f"`{older[-1].brief()}`" + f" and {len(older) - 1} more" * (len(older) > 1)
-    if new.heads:
+    if new.defined == {("~", 2)}:
+        variable = show(arguments(new.heads[0].atom)[0])
+        did = f"this added a distribution for `{variable}`, and did not replace {beside}"
+    elif new.heads:
         atoms = ", ".join(dict.fromkeys(f"`{show(head.atom)}`" for head in new.heads[:3]))
         which = "a second" if len(older) == 1 else "another"
         did = f"this added {which} cause of {atoms}, beside {beside}"

@@ -13,7 +13,7 @@ from plang.syntax.terms import Real, Term, indicator
 from plang.syntax.unify import numbered_copy, rename, unify
 from plang.ui.repl.session import Session, State
 from plang.ui.repl.typed import code_of, without_comments
-from plang.ui.repl.written import Written, named, written
+from plang.ui.repl.written import Written, named, operator_directives, written
 
 _MOST_LISTED = 6
 
@@ -28,12 +28,14 @@ def meant_by(session: Session, text: str) -> list[Written]:
     statements = session.program().grounder.statements
     if re.fullmatch(r"(\w+|'.*')\s*/\s*[0-9]+", text):
         return of_predicate(session, text)
-    clauses = read_clauses(session, Source("<clause>", f"{text}\n."))
+    source = Source("<clause>", f"{text}\n.")
+    clauses = read_clauses(session, source) or operator_directives([source])
     if len(clauses) != 1:
         raise PlangError("`:delete` takes one clause")
     (asked,) = clauses
     keys = asked.defined or {None}
-    known = written(statements, lambda key: key in keys or not asked.fact)
+    known = written(statements, keys.__contains__)
+    known += operator_directives(session.program().text.sources)
     if same := [own for own in known if own.shape(True) == asked.shape(True)]:
         return same[-1:]
     near = [own for own in known if keys & (own.defined or {None})]
@@ -63,6 +65,11 @@ def _covers(atom: Term, other: Term) -> bool:
     return may_be(atom, numbered_copy(other))
 
 
+def all_clauses(session: Session) -> list[Written]:
+    program = session.program()
+    return operator_directives(program.text.sources) + written(program.grounder.statements)
+
+
 def of_predicate(session: Session, name: str) -> list[Written]:
     if found := written(session.program().grounder.statements, named(name)):
         return found
@@ -88,7 +95,11 @@ def replaced(session: Session, clauses: Sequence[Written], text: str = "") -> St
             where = clause.span.source.name if clause.span else None
             raise PlangError(
                 f"`{clause.brief()}` comes from "
-                + (f"{where}, which another file consults" if where else "a network or from data"),
+                + (
+                    f"{where}, which another file consults"
+                    if where
+                    else "a file that is not a program"
+                ),
                 help=f"`:edit {where}` opens it" if where else "change it in its own file",
             )
         source, start, end = clause.span

@@ -9,28 +9,36 @@ import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from plang.errors import Diagnostic, PlangError, Source, Span, respelling
-from plang.files import composed, read_source, write_whole
+from plang.errors import Diagnostic, PlangError, Source, respelling
+from plang.files import composed, write_whole
 from plang.formats.layout import LINE
 from plang.syntax import parse_goal, show
-from plang.syntax.terms import String, Struct, Term, indicator, list_items, struct
-from plang.theory.formulas import split_assignment
+from plang.syntax.terms import Struct, indicator, list_items
 from plang.ui.arguments import options_of, parse, parser_for
 from plang.ui.calls import Call, asked_in, perform, show_progress
 from plang.ui.commands import ALIASES, COMMANDS
 from plang.ui.repl import changes, editor, manual
 from plang.ui.repl.advice import Advice, advice_on, question_in
+from plang.ui.repl.listing import defines, listing, summary, text_of
 from plang.ui.repl.session import Session, State
-from plang.ui.repl.typed import code_of, command_in, command_words, split_words, without_comments
+from plang.ui.repl.typed import (
+    code_of,
+    command_in,
+    command_words,
+    observed_formula,
+    one_path,
+    path_of,
+    read_setting,
+    split_words,
+    subject,
+    without_comments,
+)
 from plang.ui.repl.warner import Warner
 from plang.ui.repl.watching import Watcher
-from plang.ui.repl.written import Written, named, written
+from plang.ui.repl.written import Written
 
 _EVIDENCE = re.compile(r"\s*evidence\(")
 _PROLOG = re.compile(r"listing\b|(?:re)?consult\(|\[")
-_SETTING = re.compile(
-    r"(?P<fact>.+?)(?:\s*=\s*|\s+)(?P<p>[-+0-9.][-+0-9.e/]*)|(?P<q>[^:]+?)\s*::\s*(?P<atom>.+)"
-)
 _MOST_WATCHED = 8
 _TYPED = "<input>"
 
@@ -74,7 +82,7 @@ class Interpreter:
 
     def _command(self, name: str, rest: str, force: str) -> bool | None:
         if name == "save":
-            self._save(_one_path(rest), bool(force))
+            self._save(one_path(rest), bool(force))
         elif name in manual.OWN_COMMANDS:
             return getattr(self, f"_{name}")(rest.removesuffix(".").strip())
         elif name in COMMANDS:
@@ -91,24 +99,21 @@ class Interpreter:
             return False
         key, items = indicator(goal), list_items(goal)
         argument = goal.args[0] if type(goal) is Struct else goal
-        if self._defines(key.__eq__):
+        if key in self.session.program().grounder.predicates():
             return False
         if key == ("listing", 0):
-            print(_listing(written(self.session.program().grounder.statements)) or "% empty")
-        elif key == ("listing", 1) and (is_query or self._defines(named(show(argument)))):
-            print(_listing(changes.of_predicate(self.session, show(argument))))
+            print(listing(changes.all_clauses(self.session)) or "% empty")
+        elif key == ("listing", 1) and (is_query or defines(self.session, show(argument))):
+            print(listing(changes.of_predicate(self.session, show(argument))))
         elif items or key in (("consult", 1), ("reconsult", 1)):
             files = items or list_items(argument) or [argument]
             if any(indicator(file) == ("library", 1) for file in files):
                 self._add(Source(_TYPED, f":- consult({show(goal if items else argument)}).\n"))
             else:
-                self.load_files([*map(_path_of, files)])
+                self.load_files([*map(path_of, files)])
         else:
             return False
         return True
-
-    def _defines(self, wanted: Callable[..., object]) -> bool:
-        return any(wanted(key) is True for key in self.session.program().grounder.predicates())
 
     def _shell_command(self, name: str, rest: str) -> bool:
         command, state = COMMANDS[name], self.session.state
@@ -153,7 +158,7 @@ class Interpreter:
     def _add(self, source: Source) -> bool:
         """Add clauses. Plain evidence is observed instead, so that it can be withdrawn."""
         session, state = self.session, self.session.state
-        if _EVIDENCE.match(source.text) and (formula := _observed_formula(source)):
+        if _EVIDENCE.match(source.text) and (formula := observed_formula(source)):
             self._observe(formula)
             return True
         try:
@@ -166,7 +171,7 @@ class Interpreter:
             self._advise(Advice("", f"if it is a question, `:fix` runs `?- {question}.`", question))
             return False
         advice = advice_on(session, source)
-        self._warner.warn(session.model, but=source if advice and advice.question else None)
+        self._warner.warn(session.model, but=source if advice else None)
         for remark in self.watcher.drop_broken_settings():
             _say("note", remark)
         if advice:
@@ -209,7 +214,7 @@ class Interpreter:
 
     def _set(self, text: str) -> None:
         session, state = self.session, self.session.state
-        fact, probability = _read_setting(composed(text))
+        fact, probability = read_setting(composed(text))
         if found := changes.reweighted(session, fact, probability):
             clause, new = found
             session.move_to(session.with_model(changes.replaced(session, [clause], new)))
@@ -221,7 +226,8 @@ class Interpreter:
                     job.grounded()  # which refuses what cannot be set
             except PlangError as error:
                 hint = "to change a rule or a table, type it anew and then `:fix`"
-                raise PlangError(*error.args[:2], error.diagnostic.help or hint) from None
+                message, span, own = error.diagnostic[:3]
+                raise PlangError(message, span, own or hint) from None
             session.move_to(session.state._replace(probabilities=tuple(settings.items())))
         self._show_change()
 
@@ -247,7 +253,7 @@ class Interpreter:
             span = changes.of_predicate(self.session, what)[0].span
             if not span:
                 raise PlangError(
-                    f"`{what}` comes from a network or from data", help="name its file"
+                    f"`{what}` comes from a file that is not a program", help="name its file"
                 )
             path, line = span.source.name, span.source.position(span.start)[0]
         if path == _TYPED:
@@ -284,7 +290,7 @@ class Interpreter:
         if not formula:
             raise PlangError("nothing was named to observe", help="write `:observe toothache`")
         self._warner.warn(self.session.model, [formula])
-        kept = [seen for seen in self.session.state.evidence if _subject(seen) != _subject(formula)]
+        kept = [seen for seen in self.session.state.evidence if subject(seen) != subject(formula)]
         self._change_evidence([*kept, formula])
 
     def _withdraw(self, which: str) -> None:
@@ -293,7 +299,7 @@ class Interpreter:
         kept = [
             seen
             for position, seen in enumerate(evidence, 1)
-            if which != "all" and position != number and _subject(seen) != _subject(which)
+            if which != "all" and position != number and subject(seen) != subject(which)
         ]
         if len(kept) == len(evidence):
             raise PlangError(
@@ -316,34 +322,7 @@ class Interpreter:
                 self.watcher.show_again(state.evidence)
 
     def _list(self, what: str) -> None:
-        state = self.session.state
-        if what:
-            print(self._text_of(what))
-            return
-        changed = {source.name for source in state.changed}
-        lines = [
-            f"% loaded {file}" + ", and changed here" * (file in changed) for file in state.files
-        ]
-        lines += [source.text.strip() for source in state.clauses]
-        lines += [f"% set {fact}={probability}" for fact, probability in state.probabilities]
-        lines += [f"% evidence {n}: {seen}" for n, seen in enumerate(state.evidence, 1)]
-        print("\n".join(lines + [f"% watching {query}" for query in state.watched]) or "% empty")
-
-    def _text_of(self, what: str) -> str:
-        """A predicate's clauses, or a file as the session has it."""
-        if self._defines(named(what)):
-            return _listing(changes.of_predicate(self.session, what))
-        name = os.path.expanduser(what.strip("'\""))
-        texts = {source.name: source.text for source in self.session.program().text.sources}
-        for path in map(os.fspath, self.session.model.paths):
-            if os.path.realpath(name) == os.path.realpath(path) or name in (
-                base := os.path.basename(path),
-                os.path.splitext(base)[0],
-            ):
-                return (texts[path] if path in texts else read_source(path).text).rstrip()
-        if os.path.isfile(name):
-            raise PlangError(f"`{name}` is not loaded", help=f"`:load {name}` adds it")
-        return _listing(changes.of_predicate(self.session, what))
+        print(text_of(self.session, what) if what else summary(self.session.state))
 
     def load_files(self, files: Sequence[str], again: Sequence[str] = ()) -> None:
         """These files, and those to be read `again`, lose what was changed in the session."""
@@ -413,56 +392,5 @@ def _unchanged_file(clauses: Sequence[Written]) -> str:
     return f" in this session; {files[0]} itself is unchanged" if files else ""
 
 
-def _listing(clauses: Sequence[Written]) -> str:
-    def place(span: Span | None) -> tuple[int, int]:
-        return (order.setdefault(span and span.source, len(order)), span.start if span else 0)
-
-    order: dict[Source | None, int] = {}
-    return "\n".join(own.text for own in sorted(clauses, key=lambda own: place(own.span)))
-
-
-def _read_setting(text: str) -> tuple[str, float]:
-    """From `rain=0.3`, `rain 0.3` or `0.3::rain`."""
-    if found := _SETTING.fullmatch(text):
-        numerator, slash, denominator = (found["p"] or found["q"]).partition("/")
-        with suppress(ValueError, ZeroDivisionError):
-            probability = float(numerator) / (float(denominator) if slash else 1)
-            if 0 <= probability <= 1:
-                return found["fact"] or found["atom"], probability
-    hint = "write them as `rain=0.3`; to say that something holds, use `:observe`"
-    raise PlangError("`:set` takes a fact and a probability from 0 to 1", help=hint)
-
-
-def _path_of(file: Term) -> str:
-    """`a/b` and `a.pl` are paths, with or without quotes."""
-    return file.text if type(file) is String else file if type(file) is str else show(file)
-
-
 def _with_suffix(path: str) -> str:
     return f"{path}.pl" if not os.path.isfile(path) and os.path.isfile(f"{path}.pl") else path
-
-
-def _one_path(text: str) -> str:
-    if not text:
-        raise PlangError("no file was named", help="write `:save FILE`")
-    return os.path.expanduser(text.strip("'\""))
-
-
-def _subject(observation: str) -> str:
-    """What an observation is about: `a` for `a`, `\\+ a` and `a=false`."""
-    name = split_assignment(re.sub(r"^(\\\+|not\s)", "", observation.strip()))[0]
-    return "".join(name.split())
-
-
-def _observed_formula(source: Source) -> str | None:
-    """The formula that holds by a lone `evidence` fact, or None for any other text."""
-    try:
-        term = parse_goal(source.text)
-    except PlangError:
-        return None
-    if not isinstance(term, Struct) or term.name != "evidence":
-        return None
-    formula, *truth = term.args
-    if truth in ([], ["true"], ["false"]):
-        return show(struct("\\+", (formula,)) if truth == ["false"] else formula)
-    return None

@@ -1,17 +1,26 @@
-"""What is typed: where an entry ends, and the words of a command."""
+"""What is typed: where an entry ends, the words of a command, and what its argument says."""
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+from contextlib import suppress
 
-from plang.errors import PlangError
+from plang.errors import PlangError, Source, Span
+from plang.syntax import parse_goal, show
+from plang.syntax.notation import percentage
+from plang.syntax.terms import String, Struct, Term, struct
+from plang.theory.formulas import split_assignment
 
 _COMMAND = re.compile(r"\s*:([a-z]+)(!?)(?:\s+(.*?)|\.)?\s*", re.DOTALL)
 _BARE_COMMANDS = {"help": ":help", "quit": ":quit", "exit": ":quit", "halt": ":quit"}
 _NOT_CODE = re.compile(r"""0'\\?.|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|(%.*|/\*[\s\S]*?\*/)""")
 _INFIX = re.compile(r"[;,&|].*|[<=>~\\]*[<=>][<=>:\\]*|[*+]|->")
 _UNFINISHED = re.compile(r".*(?:[;,&|]|=>|\\\+)|not|.* (?:not|[<=>~:\\*+]+|->)", re.DOTALL)
+_SETTING = re.compile(
+    r"(?P<fact>.+?)(?:\s*=\s*|\s+)(?P<p>[-+0-9.][-+0-9.e/]*)|(?P<q>[^:]+?)\s*::\s*(?P<atom>.+)"
+)
 _LISTING = ("table", "independent")  # the commands that take several formulas, and `--given`
 
 
@@ -36,6 +45,8 @@ def is_complete(text: str) -> bool:
         return True
     if "/*" in code:
         return False
+    if re.search("% *::", text) and percentage(Span(Source("", text), 0, len(text))):
+        return True  # `30%::rain.` has its full stop in a comment
     if code.startswith("?-") and code.count("(") <= code.count(")"):
         return not code.endswith((",", ";", "|", "-", "=>"))
     return code.endswith(".") and not code.endswith("=..")
@@ -73,3 +84,46 @@ def command_words(command: str, text: str) -> list[str]:
         elif word or command not in _LISTING:
             words.append(word)
     return words
+
+
+def read_setting(text: str) -> tuple[str, float]:
+    """From `rain=0.3`, `rain 0.3` or `0.3::rain`."""
+    if found := _SETTING.fullmatch(text):
+        numerator, slash, denominator = (found["p"] or found["q"]).partition("/")
+        with suppress(ValueError, ZeroDivisionError):
+            probability = float(numerator) / (float(denominator) if slash else 1)
+            if 0 <= probability <= 1:
+                return found["fact"] or found["atom"], probability
+    hint = "write them as `rain=0.3`; to say that something holds, use `:observe`"
+    raise PlangError("`:set` takes a fact and a probability from 0 to 1", help=hint)
+
+
+def path_of(file: Term) -> str:
+    """`a/b` and `a.pl` are paths, with or without quotes."""
+    return file.text if type(file) is String else file if type(file) is str else show(file)
+
+
+def one_path(text: str) -> str:
+    if not text:
+        raise PlangError("no file was named", help="write `:save FILE`")
+    return os.path.expanduser(text.strip("'\""))
+
+
+def subject(observation: str) -> str:
+    """What an observation is about: `a` for `a`, `\\+ a` and `a=false`."""
+    name = split_assignment(re.sub(r"^(\\\+|not\s)", "", observation.strip()))[0]
+    return "".join(name.split())
+
+
+def observed_formula(source: Source) -> str | None:
+    """The formula that holds by a lone `evidence` fact, or None for any other text."""
+    try:
+        term = parse_goal(source.text)
+    except PlangError:
+        return None
+    if not isinstance(term, Struct) or term.name != "evidence":
+        return None
+    formula, *truth = term.args
+    if truth in ([], ["true"], ["false"]):
+        return show(struct("\\+", (formula,)) if truth == ["false"] else formula)
+    return None

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from plang.errors import Source
+from plang.errors import Diagnostic, Source
 from plang.tasks.check import likely_mistakes
 
 if TYPE_CHECKING:
@@ -40,7 +40,11 @@ class Warner:
             if (is_asked or key not in self._seen) and not (span and span.source is but):
                 fresh.append(found)
             self._seen.add(key)
-        for found in fresh[:_MOST_AT_ONCE]:
-            print(found, file=sys.stderr)
-        if len(fresh) > _MOST_AT_ONCE:
-            print("note: there are more warnings, which `check` lists", file=sys.stderr)
+        print_warnings(fresh, ":check")
+
+
+def print_warnings(warnings: Sequence[Diagnostic], check: str) -> None:
+    for found in warnings[:_MOST_AT_ONCE]:
+        print(found, file=sys.stderr)
+    if len(warnings) > _MOST_AT_ONCE:
+        print(f"note: there are more warnings, which `{check}` lists", file=sys.stderr)

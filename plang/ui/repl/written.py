@@ -30,10 +30,11 @@ class Written(NamedTuple):
 
     statements: list[Statement]
     span: Span | None
+    line: str | None = None  # of a file of Markov logic
 
     @property
     def text(self) -> str:
-        return self.span.text.strip() if self.span else show_clause(self.statements[0])
+        return self.span.text.strip() if self.span else self.line or show_clause(self.statements[0])
 
     @property
     def heads(self) -> list[Head]:
@@ -61,6 +62,11 @@ class Written(NamedTuple):
         return frozenset(_shape(statement, weighted) for statement in self.statements)
 
 
+def subject_of(atom: Term) -> Term:
+    """`x ~ normal(0, 1)` is about `x`, whatever its distribution; any other atom, about itself."""
+    return compound("~", arguments(atom)[0]) if indicator(atom) == ("~", 2) else atom
+
+
 def _shape(statement: Statement, weighted: bool) -> Term:
     parts: list[Term]
     if isinstance(statement, Directive):
@@ -68,7 +74,10 @@ def _shape(statement: Statement, weighted: bool) -> Term:
     elif isinstance(statement, SoftFormula):
         parts = [":~", statement.formula, statement.body, *[statement.weight] * weighted]
     else:
-        parts = [compound("head", int(head.negated), head.atom) for head in statement.heads]
+        parts = [
+            compound("head", int(head.negated), head.atom if weighted else subject_of(head.atom))
+            for head in statement.heads
+        ]
         parts += [statement.body]
         parts += ["none" if h.weight is None else h.weight for h in statement.heads] * weighted
     return make_list(canonical(parts)[0])
@@ -88,7 +97,12 @@ def written(
     found: dict[object, Written] = {}
     for statement in _statements(program, wanted, rows):
         source, span = statement.span.source, None
-        if _is_program(source):
+        if is_markov_file(source.name):
+            start = source.text.rfind("\n", 0, statement.span.start) + 1
+            line = source.text[start : (source.text.find("\n", start) + 1) or None].strip()
+            found.setdefault((source, start), Written([], None, line)).statements.append(statement)
+            continue
+        if source.name != FACTS and not is_dimacs_file(source.name):
             spans = spans_of(source)
             span = spans[bisect(spans, statement.span.start, key=lambda own: own.start) - 1]
             if type(statement) is Clause and span.text[:2] == ":-" and not _TABLE.match(span.text):
@@ -116,9 +130,14 @@ def _statements(
             yield own
 
 
-def _is_program(source: Source) -> bool:
-    name = source.name
-    return not (name == FACTS or is_markov_file(name) or is_dimacs_file(name))
+def operator_directives(sources: Iterable[Source]) -> list[Written]:
+    """The reader carries these out itself, so they are not among a program's statements."""
+    spans = [span for source in sources if "op(" in source.text for span in clause_spans(source)]
+    return [
+        Written([Directive("".join(span.text.split()), span)], span)
+        for span in spans
+        if re.match(r":-\s*op\(", span.text)
+    ]
 
 
 def _is_visible(statement: Statement) -> bool:
