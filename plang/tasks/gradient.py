@@ -56,7 +56,10 @@ def gradient(job: Job, parameters: Mapping[str, ArrayLike], queries: Queries) ->
     job.grounded().check_varied(facts.entries, job.budget)
     graph, asked = problem.graph, problem.asked
     observed = np.union1d(problem.observed, problem.asked_variables)
-    question = Question(problem.asked_variables, observed, needs=Operation.DERIVATIVES)
+    ruled_out = (problem.likelihood == 0).nonzero()[0]
+    question = Question(
+        problem.asked_variables, observed, ruled_out=ruled_out, needs=Operation.DERIVATIVES
+    )
     states = graph.states_of(observed)
     plan = job.plan(graph, question)
     values, likelihood = facts.values(settings), problem.likelihood[states]

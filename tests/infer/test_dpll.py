@@ -1,7 +1,7 @@
 """Top-down compilation, against a list of all worlds."""
 
 import math
-from itertools import product
+from itertools import combinations, product
 from operator import and_, or_, xor
 from random import Random
 
@@ -121,3 +121,25 @@ def test_gates_that_nothing_reads_are_dropped(restarts, tier, monkeypatch):
         else:
             with pytest.raises(ImpossibleEvidence):
                 model.run()
+
+
+def test_a_very_long_clause_makes_no_clique():
+    """One of 1,500 inputs holds, and at most one of the first 40."""
+    clauses = [range(1, 1501), *((-a, -b) for a, b in combinations(range(1, 41), 2))]
+    lines = [f"p cnf 1500 {len(clauses)}", *(" ".join(map(str, [*c, 0])) for c in clauses)]
+    answers = plang.parse("\n".join(lines), "wide.cnf").run()
+    assert answers.log_partition == pytest.approx(math.log(41 * 2**1460 - 1))
+
+
+def test_a_gradient_among_many_constraints():
+    """Eight queens, of which the first square's has the weight p and its absence 1 - p."""
+    squares = list(product(range(8), repeat=2))
+    clauses = [range(8 * row + 1, 8 * row + 9) for row in range(8)] + [
+        (-8 * a - b - 1, -8 * c - d - 1)
+        for (a, b), (c, d) in combinations(squares, 2)
+        if a == c or b == d or abs(a - c) == abs(b - d)
+    ]
+    lines = [f"p cnf 64 {len(clauses)}", *(" ".join(map(str, [*c, 0])) for c in clauses)]
+    found = plang.parse("\n".join(lines), "queens.cnf").gradient({"x1": 0.2}, "x1")
+    total = 4 * 0.2 + 88 * 0.8  # 4 of the 92 solutions have a queen in that corner
+    assert found.derivatives.item() == pytest.approx(4 * 88 / total**2)

@@ -13,17 +13,25 @@ import numpy as np
 from plang.arrays import Floats, Ints, lengths, owners
 from plang.budget import Budget
 from plang.errors import OutOfReach
+from plang.graph.dependencies import take_links
 from plang.infer.dpll.cnf import Cnf
 from plang.infer.ordering import Elimination, Hypergraph, best_elimination
 
 _WEIGHT, _MOST_WEIGHT = 100.0, 1e7
-_NARROW, _WIDEST = 100, 250
+_NARROW, _WIDEST, _MOST_STEPS = 100, 250, 1e10
 _PER_PAIR = 0.5
 
 
 def decomposition(cnf: Cnf, budget: Budget, effort: float = 0) -> Elimination | None:
-    """None if it is too wide to matter. Without `effort` it is min-fill's."""
-    count, (start, literals) = cnf.variable_count, cnf.clauses
+    """None if it is too wide to matter. Without `effort` it is min-fill's.
+
+    Very long clauses are left out, since they soon hold, and each would be a clique.
+    """
+    count, sizes = cnf.variable_count, lengths(cnf.clauses.start)
+    start, literals = take_links(cnf.clauses, (sizes <= _NARROW).nonzero()[0])
+    pairs = float(lengths(start) @ lengths(start))
+    if pairs * pairs / max(count, 1) > _MOST_STEPS:  # each edge costs min-fill a degree
+        return None
     graph = Hypergraph(np.full(count, 2), start, literals >> 1)
     limit = 2.0 ** min(max(count / 4, _NARROW), _WIDEST)
     try:
