@@ -20,6 +20,7 @@ PAGES = [
     "sampling.md",
     "tutorial.md",
     "logic.md",
+    "mistakes.md",
     "learning.md",
     "formats.md",
     "library.md",

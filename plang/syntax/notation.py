@@ -9,15 +9,15 @@ from decimal import Decimal
 from plang.errors import PlangError, Span
 from plang.syntax.nodes import Node
 from plang.syntax.operators import Operators
-from plang.syntax.quick import COMMENT, DECIMAL, QUOTED
+from plang.syntax.quick import COMMENT, QUOTED
 from plang.syntax.sugar import WEIGHT_IN_BODY
 from plang.syntax.terms import Indicator, Real, Struct, indicator
 from plang.syntax.tree import read_tree
 
 _LONGEST = 2000  # characters in a clause that is worth respelling
-_PLAIN = r"[0-9]{0,9}\.?[0-9]{1,9}"
+_PLAIN = r"[0-9]{0,9}\.?[0-9]{1,20}"
 _PERCENT = rf"(?<![\w.])(?P<percent>{_PLAIN})(?: ?%(?= *::)|%(?=[\],;)]|\.(?:\s|$)))"
-_NUMBER = rf"(?:{_PLAIN} ?%|{DECIMAL}(?: ?/ ?[0-9]+)?)"
+_NUMBER = rf"(?:{_PLAIN} ?%|{_PLAIN}(?:[eE]-[0-9]{{1,2}}| ?/ ?[0-9]+)?)"
 _SHARE = rf"(?:{_PLAIN} ?%|0?\.[0-9]+|[0-9]+/[0-9]+)"  # a number that can only be a probability
 _ATOM = r"[a-z]\w*(?:\([^()\n]*\))?"
 _END = r"[ \t]*(?:\.(?=\s|%|\Z)|(?=\n|\Z))"

@@ -167,8 +167,8 @@ def test_the_work_does_not_grow_with_the_facts_and_hardly_with_the_rules():
         sys.setprofile(None)
         return events.count("call")
 
-    assert calls(5000, 5) == calls(500, 5)
-    assert calls(500, 2400) - calls(500, 400) <= 2000
+    assert calls(5000, 5) == calls(1000, 5)
+    assert calls(1000, 2400) - calls(1000, 400) <= 2000
 
 
 def test_a_declaration_at_the_end_of_a_large_file_is_looked_at():

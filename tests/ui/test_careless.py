@@ -41,6 +41,7 @@ ARGUMENTS = {name: [] for name, command in COMMANDS.items() if command.infers} |
     "check": [],
     "expect": ["1", "{a}"],
     "why": ["{a}"],
+    "distribution": ["{a}"],
     "entails": ["{a}"],
     "table": ["{a}", "{b}"],
     "independent": ["{a}", "{b}"],
@@ -73,6 +74,7 @@ def strict_json(text):
 def assert_answers_or_refuses(call, command, file, a, b):
     words = [word.format(a=a, b=b) for word in ARGUMENTS[command]]
     status, out, err = call([command, file, *words, "--json"])
+    assert f"`plang {command}`" not in err  # no hint names the command that was just used
     if status == 0 or command == "check":
         assert isinstance(strict_json(out), dict) if out else "error: " in err
     else:

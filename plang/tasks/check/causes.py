@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from plang.errors import Diagnostic, Span
 from plang.syntax import show
@@ -26,49 +26,61 @@ _OPPOSITES = [
 ] + [{"male", "female"}, {"left", "right"}, {"up", "down"}, {"high", "low"}, {"good", "bad"}]
 
 
-def mistaken_causes(outline: Outline) -> Iterator[Diagnostic]:
+def mistaken_causes(outline: Outline, most_rows: int | None) -> Iterator[Diagnostic]:
     alone: list[_Cause] = []  # the only head of their clause
     joined: list[_Cause] = []  # in a disjunction
     denied: list[_Cause] = []
-    tables: dict[Span, list[Clause]] = {}
-    bulk = set()  # the names of which only some facts are looked at
-    weighted = {each.name for each in outline.statements if type(each) is Facts and each.weights}
+    tables: dict[Span, list[Clause]] = defaultdict(list)
+    runs = [each for each in outline.statements if type(each) is Facts]
+    weighted = {run.name for run in runs if run.weights}
     for clause in outline.clauses:
-        if clause.from_cpt or _is_joint(clause):
-            tables.setdefault(clause.span, []).append(clause)
+        if is_table := clause.from_cpt or _is_joint(clause):
+            tables[clause.span].append(clause)
         for atom, weight, negated, _ in clause.heads:
-            if weight is not None or clause.span in tables:
-                weighted.add((indicator(atom) or ("",))[0])
-            if clause.span not in tables:
+            if weight is not None or is_table:
+                weighted.add(_name(atom))
+            if not is_table:
                 kind = denied if negated else alone if len(clause.heads) == 1 else joined
-                kind.append(
-                    (atom, outline.number(weight), clause.body, clause.span, weight is not None)
-                )
-    for run in outline.statements:
-        if type(run) is Facts and run.name in weighted:
-            if len(run.rows) > MOST_ROWS:
-                bulk.add(run.name)
-                continue
-            for row, args in enumerate(run.rows):
-                size = run.weights[row] if run.weights else None
-                atom = compound(run.name, *args)
-                alone.append((atom, size, "true", run.span(row), size is not None))
+                size = outline.number(weight)
+                kind.append((atom, size, clause.body, clause.span, weight is not None))
+    bulk = set()  # the names of which only some facts are looked at
+    for run in [run for run in runs if run.name in weighted]:
+        if len(run.rows) > MOST_ROWS or (most_rows and len(alone) > most_rows):
+            bulk.add(run.name)
+            continue
+        for row, args in enumerate(run.rows):
+            size = run.weights[row] if run.weights else None
+            alone.append((compound(run.name, *args), size, "true", run.span(row), size is not None))
     if denied:
         yield from _complements(denied, alone, outline)
     yield from _false_negations(alone, outline)
     yield from _beside_tables(tables, alone + joined, outline)
     yield from _certain_after_all(alone + joined)
-    yield from _independent_alternatives(alone, bulk)
-    yield from _overlapping_rows(outline)
+    counts = Counter(_name(cause[0]) for cause in alone if cause[4])
+    if several := {name for name, count in counts.items() if count > 1}:
+        yield from _independent_alternatives(alone, several - bulk)
+        yield from _overlapping_rows(
+            [c for c in outline.clauses if _name(c.heads[0].atom) in several]
+        )
+
+
+def _name(atom: Term) -> str:
+    return atom.name if type(atom) is Struct else str(atom)
 
 
 def _key(term: Term) -> object:
     """Equal for terms of two clauses that are written alike."""
-    return term if is_ground(term) else (show(term),)
-
-
-def _text(key: Any) -> str:
-    return key[0] if type(key) is tuple else show(key)
+    if is_ground(term):
+        return term
+    parts = [term]
+    key: list[object] = []
+    for part in parts:
+        if type(part) is Struct and not part.ground:
+            parts += part.args
+            key.append((part.name, len(part.args)))
+        else:
+            key.append((part.name,) if type(part) is Var else part)
+    return tuple(key)
 
 
 def _add_up(*weights: float | None) -> bool:
@@ -118,7 +130,7 @@ def _has_cause(atom: Term, outline: Outline) -> bool:
 def _false_negations(alone: list[_Cause], outline: Outline) -> Iterator[Diagnostic]:
     """`~rain` and `not_rain` are atoms of their own, which know nothing of `rain`."""
     for atom, size, body, span, _ in alone:
-        name = atom.name if type(atom) is Struct else str(atom)
+        name = _name(atom)
         if not size or not name.startswith(("~", "-", "no")):
             continue
         args = arguments(atom)
@@ -204,11 +216,11 @@ def _certain_after_all(causes: list[_Cause]) -> Iterator[Diagnostic]:
             )
 
 
-def _independent_alternatives(causes: list[_Cause], bulk: set[str]) -> Iterator[Diagnostic]:
+def _independent_alternatives(causes: list[_Cause], names: set[str]) -> Iterator[Diagnostic]:
     """Weighted clauses that differ only in their last argument, with weights that add up to 1."""
     groups: dict[str, dict[tuple[object, ...], list[tuple[Term, float, Span]]]] = {}
     for atom, weight, body, span, *_ in causes:
-        if type(atom) is Struct and weight and atom.name not in bulk:
+        if type(atom) is Struct and weight and atom.name in names:
             context = (*map(_key, atom.args[:-1]), _key(body))
             by_context = groups.setdefault(atom.name, defaultdict(list))
             by_context[context].append((atom.args[-1], weight, span))
@@ -238,10 +250,10 @@ def _look_exclusive(group: list[tuple[Term, float, Span]]) -> bool:
     )
 
 
-def _overlapping_rows(outline: Outline) -> Iterator[Diagnostic]:
+def _overlapping_rows(candidates: list[Clause]) -> Iterator[Diagnostic]:
     """Weighted rules for one head, whose bodies are all cases of the longest one's atoms."""
     rules: dict[object, list[Clause]] = defaultdict(list)
-    for clause in outline.clauses:
+    for clause in candidates:
         if clause.body != "true" and not (clause.from_cpt or clause.valued):
             atom, weight, negated, _ = clause.heads[0]
             if weight is not None and not negated:
@@ -254,9 +266,9 @@ def _overlapping_rows(outline: Outline) -> Iterator[Diagnostic]:
         if any(body.keys() - longest.keys() for body in bodies):
             continue
         for (first, one), (second, other) in combinations(zip(clauses, bodies, strict=True), 2):
-            if all(other.get(atom, truth) == truth for atom, truth in one.items()):
-                missing = [atom for atom in longest if atom not in one or atom not in other]
-                fix = f"add `\\+{_text(missing[0])}` where it is meant" if missing else "keep one"
+            if all(other.get(key, own)[0] == own[0] for key, own in one.items()):
+                missing = [longest[key][1] for key in longest if key not in one or key not in other]
+                fix = f"add `\\+{show(missing[0])}` where it is meant" if missing else "keep one"
                 head = show(first.heads[0].atom)
                 yield warning(
                     f"two rules for `{head}` can apply at once, and then each is a further cause",
@@ -267,7 +279,8 @@ def _overlapping_rows(outline: Outline) -> Iterator[Diagnostic]:
                 break
 
 
-def _literal(goal: Term) -> tuple[object, bool]:
-    if type(goal) is Struct and indicator(goal) == ("\\+", 1):
-        return _key(goal.args[0]), False
-    return _key(goal), True
+def _literal(goal: Term) -> tuple[object, tuple[bool, Term]]:
+    """The key of its atom, with its sign and the atom."""
+    is_positive = indicator(goal) != ("\\+", 1)
+    atom = goal if is_positive else arguments(goal)[0]
+    return _key(atom), (is_positive, atom)

@@ -24,7 +24,7 @@ from plang.syntax.program import HIDDEN, Clause, Directive, Facts, Program, Stat
 from plang.syntax.terms import Indicator, Struct, Term, indicator, is_ground
 from plang.tasks.check.open_world import is_knowledge_base
 from plang.tasks.check.outline import Call, Outline
-from plang.tasks.check.slips import MOST_FINDINGS, in_order, is_excused, slips
+from plang.tasks.check.slips import MOST_FINDINGS, in_order, is_excused, slips, written
 from plang.theory.formulas import no_truth_value
 from plang.theory.program import as_program
 from plang.theory.text import ProgramText
@@ -89,7 +89,8 @@ def _check(
     clauses = [statement for statement in program if not isinstance(statement, Directive)]
     own = Outline([*clauses, *loader.declarations, *loader.goals], operators)
     open_world = open_world or is_knowledge_base(own, database)
-    warnings = slips(Outline(loader.statements, operators), database, open_world)
+    outline = Outline(list(written(loader.statements)), operators, loader.statements)
+    warnings = slips(outline, database, open_world)
     findings = Findings(in_order(chain(faults(own, database, open_world), warnings)))
     findings.loaded = _loaded(database, own)
     return findings

@@ -6,10 +6,10 @@ They are looked for before each run, so each test is cheap until it has a suspic
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
+from math import inf
 from typing import TYPE_CHECKING
 
 from plang.errors import Diagnostic, PlangError, Source, Span, did_you_mean
@@ -64,6 +64,7 @@ _SYNONYMS = dict.fromkeys(("observe", "observed", "observation", "given", "Evide
 _SYNONYMS |= dict.fromkeys(("ask", "queries", "Query"), "query")
 _DIRECTIVES = {("cpt", 3), ("joint", 2), ("likelihood", 3), ("sees", 2), ("open_predicate", 1)}
 _DIRECTIVES |= {("use_module", 1), ("consult", 1), ("dynamic", 1), ("csv_load", 2)}
+_SIGNS = frozenset("+-*/")
 _BESIDE_BAR = CONNECTIVES - {("|", 2)}
 _ATOMS_FIRST = {("likelihood", 3), ("sees", 2)}
 
@@ -82,19 +83,21 @@ def likely_mistakes(
         with suppress(PlangError, RecursionError):  # whoever asks it says what is wrong
             formulas.append((program.read(text), Span(Source("<query>", text), 0, len(text))))
     whole = program.grounder.statements
-    outline = Outline(list(_by_hand(whole)), program.operators, whole)
+    outline = Outline(list(written(whole, _BY_HAND)), program.operators, whole)
     database = program.grounder.database
     return in_order(slips(outline, database, open_world, formulas, before_run=True))
 
 
-def _by_hand(program: Program) -> Iterator[Statement]:
+def written(program: Program, most: float = inf) -> Iterator[Statement]:
+    """What was written as clauses, and not made from another format. Of a stretch of text with
+    more than `most` statements, only the plain facts at its ends."""
     for source, group in groupby(program, source_of):
         if is_markov_file(source.name) or is_dimacs_file(source.name):
             continue
         stretch = list(group)
         while stretch and _is_from_network(stretch[-1]):
             stretch.pop()
-        if len(stretch) <= _BY_HAND:
+        if len(stretch) <= most:
             yield from stretch
         else:
             ends = stretch[:_ENDS] + stretch[-_ENDS:]
@@ -149,7 +152,7 @@ def is_excused(found: Diagnostic) -> bool:
 
 def _in_text(outline: Outline, before_run: bool) -> Iterator[Diagnostic]:
     yield from _near_declarations(outline)
-    yield from mistaken_causes(outline)
+    yield from mistaken_causes(outline, _BY_HAND if before_run else None)
     minds_singletons = True
     for statement in outline.statements:
         if isinstance(statement, Directive):
@@ -172,7 +175,7 @@ def _with_constants(
     formulas = list(asked)
     for each in outline.statements:
         if isinstance(each, Facts):
-            if (each.name, each.arity) in DECLARED:
+            if (each.name, each.arity) in DECLARED and len(formulas) < (most_rows or inf):
                 rows = enumerate(each.rows[:most_rows])
                 formulas += [(r[0], each.span(at)) for at, r in rows if type(r[0]) is Struct]
         elif isinstance(each, Clause):
@@ -241,11 +244,11 @@ def _singletons(
             return
         parts = [part for head in heads for part in (head.atom, head.weight or 0)]
         is_fact = statement.body == "true"
-    uses: Counter[str] = Counter()
+    uses: dict[str, int] = {}
     parts.append(statement.body)
     for part in parts:
         if type(part) is Var:
-            uses[part.name] += 1
+            uses[part.name] = uses.get(part.name, 0) + 1
         elif type(part) is Struct and not part.ground:
             parts += part.args
     singles = [name for name, count in uses.items() if count == 1 and name[0] != "_"]
@@ -278,6 +281,8 @@ def _is_name(variable: str, fact: Clause | SoftFormula) -> bool:
 
 def _unevaluated(clause: Clause, outline: Outline) -> Iterator[Diagnostic]:
     """Sums such as `N + 1` in a head, or in a call of the same predicate."""
+    if _SIGNS.isdisjoint(clause.span.text.replace(":-", "")):
+        return
     own = {indicator(head.atom) for head in clause.heads} - DECLARED
     for atom in [*(head.atom for head in clause.heads), *unchain(clause.body, ",")]:
         if type(atom) is Struct and indicator(atom) in own:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from plang.errors import Diagnostic, PlangError, Span
 from plang.ground.clauses.database import Database
@@ -16,6 +17,7 @@ from plang.syntax.terms import NIL, Indicator, String, Struct, Term, Var, indica
 from plang.syntax.unify import arguments
 from plang.tasks.check.outline import Outline, label, warning
 
+_ROUNDS = 3  # times that a small program's clauses may be gone through
 _MOST_LISTED = 8
 _MOST_COMPARED = 2000  # spellings
 
@@ -96,7 +98,10 @@ class _Domains:
     """The values that an argument can have, as far as the clauses show."""
 
     def __init__(self, database: Database, most_rows: int | None) -> None:
-        self._database, self._most_rows = database, most_rows
+        self._database = database
+        self._work_left = _ROUNDS * (
+            most_rows or inf
+        )  # rows and rules, for all the arguments together
         self._known: dict[tuple[Indicator, int], dict[Term, None] | None] = {}
 
     def _parts(self, key: Indicator) -> list[FactRun | Rule]:
@@ -110,14 +115,14 @@ class _Domains:
 
     def _collect(self, key: Indicator, place: int) -> dict[Term, None] | None:
         values: dict[Term, None] = {}
-        columns, work = [(key, place)], 0
+        columns = [(key, place)]
         for own, at in columns:
             if self._database.program.own[own].forced:
                 return None
             for part in self._parts(own):
-                work += len(part.rows) if isinstance(part, FactRun) else 1
-                if self._most_rows is not None and work > self._most_rows:
+                if (work := len(part.rows) if isinstance(part, FactRun) else 1) > self._work_left:
                     return None
+                self._work_left -= work
                 if isinstance(part, FactRun):
                     values |= dict.fromkeys(row[at] for row in part.rows)
                 elif type(arg := part.args[at]) is not Var:
