@@ -6,7 +6,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO, Unpack
 
 from plang.budget import grounding_within
@@ -18,10 +18,19 @@ from plang.errors import (
 )
 from plang.files import FilePath, write_whole
 from plang.formats.networks.files import suffix_of
-from plang.infer.solver import SAMPLING
+from plang.infer.solver import SAMPLING, USUAL_DRAWS
 from plang.tasks.run import Answers, run
+from plang.theory.formulas import Queries
 from plang.theory.job import Job
-from plang.theory.options import Options, assignments, budget_of, formula_text, listed
+from plang.theory.options import (
+    Options,
+    assignments,
+    budget_of,
+    check_options,
+    formula_text,
+    listed,
+    strategy_of,
+)
 from plang.theory.theory import Theory
 
 if TYPE_CHECKING:
@@ -30,6 +39,7 @@ if TYPE_CHECKING:
     from plang.tasks.check import Findings
     from plang.tasks.decisions.decide import Advice
     from plang.tasks.decisions.planning import Planned
+    from plang.tasks.distribution import Distribution
     from plang.tasks.draw import Picture
     from plang.tasks.expectation import Expectation
     from plang.tasks.export import Export
@@ -43,6 +53,8 @@ if TYPE_CHECKING:
     from plang.tasks.logic.joint import Names
     from plang.tasks.logic.table import JointTable
     from plang.tasks.sample import Samples
+    from plang.tasks.steps.draws import Draws
+    from plang.tasks.steps.elimination import Elimination
 
 
 class Model:
@@ -110,12 +122,51 @@ class Model:
     def query(self, *queries: str, **options: Unpack[Options]) -> Answers:
         """The probabilities of these queries, or else of the model's own."""
         with self.job(options, *queries) as job:
-            return run(job, job.queries(queries))
+            return _answers(job, job.queries(queries))
 
     def run(self, *queries: str, **options: Unpack[Options]) -> Answers:
         """As the command does it: a program's own queries, and these as well."""
         with self.job(options, *queries) as job:
-            return run(job, job.queries(queries, also_own=True))
+            return _answers(job, job.queries(queries, also_own=True))
+
+    def steps(
+        self,
+        *queries: str,
+        order: Sequence[str] = (),
+        first: int = 10,
+        plot: FilePath | None = None,
+        also_own: bool = False,
+        **options: Unpack[Options],
+    ) -> Elimination | Draws:
+        """The working for these queries, or else for the model's own.
+
+        It is variable elimination, starting in this `order`. With `draws` or a method that samples,
+        it is the `first` draws and the course of the estimates; `plot` is a .svg file for that.
+        """
+        from plang.tasks.steps import draws, elimination
+
+        check_options(options)
+        if options.get("draws") is None and options.get("method") in SAMPLING:
+            options = options | {"draws": USUAL_DRAWS}
+        if strategy_of(options).draws:
+            draws.check_call(order, first, plot)
+            with self.job(options, *queries) as job:
+                drawn = draws.show_draws(job, job.queries(queries, also_own), first)
+            if plot is not None:
+                drawn.save(plot, self._inputs(options))
+            return drawn
+        if plot is not None:
+            raise PlangError("only sampling has a plot", help="add `--draws 1000`")
+
+        def eliminate(is_whole: bool) -> Elimination:
+            with self.job(options, *queries) as job:
+                asked = job.queries(queries, also_own)
+                return elimination.eliminate(job, asked, listed(order, "`order`"), is_whole)
+
+        # What the queries do not need must not stand in their way.
+        with suppress(PlangError):
+            return eliminate(is_whole=True)
+        return eliminate(is_whole=False)
 
     def sample(
         self,
@@ -133,6 +184,8 @@ class Model:
 
         if queries and not isinstance(queries[0], str):
             n, queries = queries[0], queries[1:]
+        if (draws := options.pop("draws", None)) is not None:
+            n = draws
         with self.job(options, *queries) as job:
             job.require_method("sample", *SAMPLING)
             worlds = sample(job, job.queries([*map(str, queries)], also_own=True), n)
@@ -162,6 +215,13 @@ class Model:
 
         with self.job(options, goal) as job:
             return expect(job, str(number), formula_text(goal))
+
+    def distribution(self, variable: str, **options: Unpack[Options]) -> Distribution:
+        """The mean, quantiles and histogram of a `~` variable, or of any numeric one."""
+        from plang.tasks.distribution import distribution
+
+        with self.job(options, variable) as job:
+            return distribution(job, formula_text(variable))
 
     def gradient(
         self, parameters: Mapping[str, ArrayLike], *queries: str, **options: Unpack[Options]
@@ -266,12 +326,12 @@ class Model:
         except PlangError:
             return None
 
-    def check(self) -> Findings:
-        """Errors and likely mistakes, found without answering any query."""
+    def check(self, open: bool = False) -> Findings:
+        """Errors and likely mistakes, found without any query. `open` frees undefined atoms."""
         from plang.tasks.check import check_theory
 
         with self.job({}) as job:
-            return check_theory(job.theory)
+            return check_theory(job.theory, open)
 
     def export(
         self,
@@ -358,6 +418,14 @@ class Model:
         return [path for path in named if isinstance(path, str | os.PathLike)]
 
 
+def _answers(job: Job, queries: Queries) -> Answers:
+    if not job.strategy.draws:
+        return run(job, queries)
+    from plang.tasks.steps.draws import estimate
+
+    return estimate(job, queries)
+
+
 class LearnedModel(Model):
     """What `Model.learn` gives. `fit` has more on how the numbers were reached."""
 
@@ -374,6 +442,11 @@ class LearnedModel(Model):
 
         super().__setstate__(state := current(state))
         self.fit = Fit.described(self._theory, state["fit"])
+
+    def _repr_html_(self) -> str:
+        from plang.formats.display import blocks_of, html
+
+        return html(blocks_of(self.fit))
 
     @property
     def parameters(self) -> list[float]:

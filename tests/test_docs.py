@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [
     "decisions.md",
     "sampling.md",
+    "steps.md",
     "tutorial.md",
     "logic.md",
     "mistakes.md",

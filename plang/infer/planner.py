@@ -269,6 +269,6 @@ def _cheapest(
 class _Refusal(OutOfReach):
     def __init__(self, reasons: list[str], of_searches: list[str]) -> None:
         listed = "".join(f"\n  - {reason}" for reason in reasons + of_searches)
-        hint = "`run` can sample instead, as it does by default; `--memory` allows larger tables"
+        hint = "`--method auto` samples probabilities instead; `--memory` allows larger tables"
         super().__init__(f"exact inference is out of reach:{listed}", help=hint)
         self.reasons = reasons

@@ -11,7 +11,7 @@ import numpy as np
 
 from plang.arrays import Floats, Ints, take_rows
 from plang.budget import Budget, clock
-from plang.errors import OutOfReach
+from plang.errors import ImpossibleEvidence, OutOfReach, Untrustworthy
 from plang.graph.factor_graph import FactorGraph
 from plang.graph.problem import Problem, condition
 from plang.graph.simplify import ALWAYS
@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from plang.infer.sampling import Sampling
+    from plang.infer.sampling.counted import Counted
 
 Result = TypeVar("Result")
 
 SAMPLING = "sample", "gibbs"  # the methods that estimate
-METHODS = "auto", "exact", "enumerate", *SAMPLING
+METHODS = "auto", "exact", "enumerate", *SAMPLING, "rejection"
+USUAL_DRAWS = 10_000  # where only a fixed number will do
 
 _AUTO_EXACT = 40.0  # seconds of work that `auto` allows an exact method
 CONDITIONING, _CONDITIONING_PER_STATE = 3e-4, 1e-7  # seconds
@@ -41,6 +43,7 @@ class Strategy(NamedTuple):
     precision: float = 0.005
     relative: bool = False
     executor: Executor | None = None
+    draws: int | None = None  # exactly so many, whatever the precision
     partial: bool = False  # whether to list the answers that cannot be trusted, and not to raise
 
     @property
@@ -51,7 +54,7 @@ class Strategy(NamedTuple):
     def sampling(self) -> Sampling:
         from plang.infer.sampling import Sampling
 
-        method = "gibbs" if self.method == "gibbs" else "sample"
+        method = self.method if self.method in ("gibbs", "rejection") else "sample"
         return Sampling(
             method, self.seed, self.precision, self.relative, self.executor, partial=self.partial
         )
@@ -92,6 +95,8 @@ def exact_or_else(
 
 def solve(problem: Problem, strategy: Strategy, budget: Budget) -> Solution:
     """Answer one problem, using its evidence to make it small."""
+    if strategy.draws:
+        return _by_draws(problem, strategy, budget)
     work = CONDITIONING + _CONDITIONING_PER_STATE * len(problem.likelihood)
     budget.spend(work)
     reduced = condition(problem)
@@ -103,6 +108,29 @@ def solve(problem: Problem, strategy: Strategy, budget: Budget) -> Solution:
     if not reduced.graph.variable_count:
         return parts.solution()
     return exact_or_else(parts.answer, partial(parts.estimate, budget), strategy, budget)
+
+
+def _by_draws(problem: Problem, strategy: Strategy, budget: Budget) -> Solution:
+    from plang.infer.sampling.counted import count_draws
+
+    assert strategy.draws
+    try:
+        counted = count_draws(problem, strategy.draws, strategy.sampling(), budget)
+    except ImpossibleEvidence:
+        return Solution(np.zeros(len(problem.asked)), -math.inf)
+    if not (counted.kept or strategy.partial):
+        raise Untrustworthy(counted.trouble, help="raise `--draws`, or leave it out")
+    return solution_of(counted, len(problem.asked))
+
+
+def solution_of(counted: Counted, asked: int) -> Solution:
+    """For the first so many literals that the draws have counted."""
+    if not counted.kept:
+        reasons = dict.fromkeys(range(asked), counted.trouble)
+        return Solution(np.full(asked, math.nan), None, counted.method, untrusted=reasons)
+    found = counted.estimate().only(np.arange(counted.first.shape[1]) < asked)
+    solution = Solution(found.probabilities, None, found.method, np.arange(asked), found)
+    return solution._replace(estimate_log_z=counted.log_partition)
 
 
 def question_of(problem: Problem, needs: Operation = Operation.MARGINALS) -> Question:

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plang.formats.display import displayed
 from plang.theory.job import Job
 
 
+@displayed
 class Expectation(NamedTuple):
     expectation: float
     method: str

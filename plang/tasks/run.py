@@ -27,6 +27,7 @@ _NORMALISING = 2.0  # seconds of work for the prior's total weight, beyond that 
 _MORE_TRUST = "raise `--time-limit`, try another `--method`, or observe less at once"
 
 _Log = tuple[float, float] | None  # with its standard error
+_Answer = Callable[[Sequence[int], Sequence[Observation]], Solution]  # for queries by position
 
 
 class Answers(Mapping[str, float]):
@@ -212,13 +213,17 @@ def _bare(name: object) -> str:
     return "".join(str(name).split())
 
 
-def run(job: Job, queries: Queries) -> Answers:
+def run(job: Job, queries: Queries, answer: _Answer | None = None) -> Answers:
+    """`answer` stands in for the job's own way to solve."""
     solutions: list[tuple[Sequence[int], Solution]] = []
     refusals: dict[int, PlangError] = {}  # by the position of the query
     for condition, positions, handles in _by_condition(queries):
         seen = [*job.observations, Observation(*condition)] if condition else None
         try:
-            solution = job.solve(handles, seen, partial=True)
+            if answer:
+                solution = answer(positions, seen or job.observations)
+            else:
+                solution = job.solve(handles, seen, partial=True)
         except ImpossibleEvidence as error:
             if condition is None:
                 raise
@@ -228,7 +233,8 @@ def run(job: Job, queries: Queries) -> Answers:
             continue
         solutions.append((positions, solution))
         for at, reason in solution.untrusted.items():
-            refusals[positions[at]] = Untrustworthy(reason, help=_MORE_TRUST)
+            hint = "raise `--draws`, or leave it out" if job.strategy.draws else _MORE_TRUST
+            refusals[positions[at]] = Untrustworthy(reason, help=hint)
     main = solutions[0][1]
     graph = (grounded := job.grounded()).graph
 

@@ -15,7 +15,7 @@ from plang.ground.program import FALSE
 from plang.ground.queries.asking import refuse_binding
 from plang.kernel import foresee
 from plang.syntax import show
-from plang.syntax.terms import Struct, Term, is_ground, struct
+from plang.syntax.terms import Struct, Term, indicator, is_ground, struct
 from plang.syntax.unify import substitute, unify
 from plang.theory.formulas import Event, Observation, Queries, no_truth_value
 from plang.theory.grounded import GroundedProgram
@@ -33,9 +33,14 @@ def queries_of(
 ) -> Queries:
     sources: list[tuple[int, Term, Span | None]] = []
     names, handles, conditions, _ = found = Queries([], [], {}, sources)
-    instances = grounder.instances
+    instances, random = grounder.instances, grounder.random_variables
     for (query,), span in declared:
         sources.append((len(names), query, span))
+        if random and random.is_named(query) and indicator(query) not in grounder.predicates():
+            hint = f"compare it with a number, or use `plang distribution FILE {show(query)}`"
+            raise PlangError(
+                f"`{show(query)}` is a number, and so neither true nor false", span, hint
+            )
         if not (type(query) is Struct and query.name == "|" and len(query.args) == 2):
             for term, handle in instances(query, span) or [(query, FALSE)]:
                 names.append(show(term))

@@ -30,6 +30,7 @@ class Job:
 
     def __init__(self, theory: Theory, options: Options, budget: Budget) -> None:
         self.budget, self.strategy, self._options = budget, strategy_of(options), options
+        self.forced = assignments(options.get("do"))  # the caller's interventions
         changed = options.get("set")
         self.probabilities = (
             {formula_text(fact): p for fact, p in changed.items()} if changed else {}
@@ -52,6 +53,8 @@ class Job:
 
     def require_method(self, task: str, *others: str) -> None:
         """Refuse a method that the task would not honour. All take `auto` and `exact`."""
+        if self._options.get("draws") is not None:
+            raise PlangError(f"`{task}` takes no number of draws", help="leave out `--draws`")
         if self.strategy.method not in (methods := ("auto", "exact", *others)):
             message = f"`{task}` cannot use the method `{self.strategy.method}`"
             raise PlangError(message, help="leave it out, or use one of " + ", ".join(methods))

@@ -18,6 +18,7 @@ from plang.formats.network import Network, Table
 from plang.formats.networks.files import MODULES, network_text, read_uai_evidence
 from plang.graph.edit import with_gates
 from plang.graph.networks import graph_of_network, picks
+from plang.ground.arithmetic import COMPARISONS
 from plang.infer.cache import PlanCache
 from plang.syntax import parse_goal, show
 from plang.syntax.terms import Struct, Term, Var, unchain
@@ -30,6 +31,7 @@ _MOST_INSTANCES = 4096
 _NEGATION = "\\+"
 _OPERAND = re.compile(r"(?:\\\+\s*|not\s+|[(\s])*")
 _CONNECTIVE = re.compile(r"[)\s]*(?:<=>|=>|[,;&|]|\.?\s*$)")
+_COMPARISON = re.compile(r"(.+?)\s*(=<|>=|<|>|=:=|=\\=)\s*(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
 
 
 class NetworkTheory(Theory):
@@ -126,7 +128,15 @@ class NetworkTheory(Theory):
             known = text[:end] in self._handle or text[:end] in self.variable
             if known and (after := _CONNECTIVE.match(text, end)):
                 return text[:end], after[0]
+        if (found := _COMPARISON.match(text)) and found[1] in self.variable:
+            after = _CONNECTIVE.match(text, found.end())
+            return found[0], after[0] if after else ""
         name, _, state = re.split(r"[,;&|)\s]", text)[0].partition("=")
+        first = f"{name}={state}" if state else name
+        rest = text[len(first) :].split()
+        if rest and (first in self._handle or first in self.variable):
+            hint = "write `Variable=state`, and join with `,` `;` `=>` or `|`"
+            raise PlangError(f"`{rest[0]}` cannot follow `{first}`", help=hint)
         raise self._unknown(name, state)
 
     @cached_property
@@ -150,6 +160,8 @@ class NetworkTheory(Theory):
             return [(formula, self._handle[formula], False)]
         if isinstance(formula, str) and formula in self.variable:
             return [(name, handle, False) for name, handle in self._states(formula).items()]
+        if isinstance(formula, str) and (test := _COMPARISON.fullmatch(formula)):
+            return [("".join(test.groups()), self._compared(*test.groups()), False)]
         if not isinstance(formula, Struct):
             raise self._unknown(str(formula), "")
         if formula.name in self.variable and len(formula.args) == 1:
@@ -171,10 +183,15 @@ class NetworkTheory(Theory):
                 found.append((formula.name.join(names), handle, True))
         return found
 
+    def _compared(self, name: str, operator: str, bound: str) -> int:
+        """Where a variable's state is a number that passes a test."""
+        test, states = COMPARISONS[operator], self.amounts("N", name)
+        return self._connect(";", [h for value, h in states if test(value, float(bound))])
+
     def _connect(self, connective: str, parts: list[int]) -> int:
         if connective == _NEGATION:
             return parts[0] ^ 1
-        first, last = parts[0], parts[-1]
+        first, last = (parts[0], parts[-1]) if parts else (0, 0)
         rules = {
             ",": (tuple(parts),),
             ";": tuple((part,) for part in parts),
@@ -209,7 +226,8 @@ class NetworkTheory(Theory):
         return []
 
     def observe(self, name: str, value: object) -> list[Observation]:
-        if name in self.variable:
+        is_bound = str(value).startswith("<") and f"{name}={value}" not in self._handle
+        if name in self.variable and not (is_bound and _COMPARISON.fullmatch(f"{name}={value}")):
             state = self._state(name, value)
             return [Observation(state, self._handle[state])]
         if not isinstance(value, bool | np.bool_):

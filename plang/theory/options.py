@@ -14,7 +14,7 @@ import numpy as np
 from plang.budget import Budget
 from plang.errors import PlangError, did_you_mean, wrong_value
 from plang.files import composed
-from plang.infer.solver import METHODS, Strategy
+from plang.infer.solver import METHODS, USUAL_DRAWS, Strategy
 from plang.theory.formulas import split_assignment
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     method: str | None
     seed: int | None
     precision: float | str | None  # 0.005, or "5%"
+    draws: int | None  # exactly so many worlds, in place of a precision
     time_limit: float | None  # seconds
     memory: int | str | None  # bytes, or a size such as "16G"
     threads: int | None
@@ -48,6 +49,7 @@ class Options(TypedDict, total=False):
 
 _USUAL = Budget()
 _LEAST_MEMORY = 1 << 20
+_MOST_DRAWS = 10**12
 _NAMES_AND_VALUES = Iterable, "a dict, a formula or a list of formulas"
 _KINDS: dict[str, tuple[Any, str]] = {
     "evidence": _NAMES_AND_VALUES,
@@ -58,6 +60,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "method": (str, "one of " + ", ".join(METHODS)),
     "seed": (WHOLE, "a whole number"),
     "precision": ((str, *NUMBER), "a number or a percentage"),
+    "draws": (WHOLE, "a whole number"),
     "time_limit": (NUMBER, "a number of seconds"),
     "memory": ((str, *NUMBER), "a number of bytes, or a size such as '16G'"),
     "threads": (WHOLE, "a whole number"),
@@ -133,10 +136,25 @@ def strategy_of(options: Options) -> Strategy:
     if seed is not None and seed < 0:
         raise PlangError(f"the seed must be a whole number from 0 up, not {seed}")
     strategy = Strategy(method, seed, executor=options.get("executor"))
+    if options.get("draws") is not None or method == "rejection":
+        return _with_draws(strategy, options)
     if (given := options.get("precision")) is None:
         return strategy
     precision, relative = read_precision(given)
     return strategy._replace(precision=precision, relative=relative)
+
+
+def _with_draws(strategy: Strategy, options: Options) -> Strategy:
+    draws = USUAL_DRAWS if (given := options.get("draws")) is None else int(given)
+    if not 0 < draws <= _MOST_DRAWS:
+        raise PlangError(f"the number of draws must be from 1 to {_MOST_DRAWS:,}, not {draws}")
+    if strategy.method in ("exact", "enumerate"):
+        message = f"the method `{strategy.method}` makes no draws"
+        raise PlangError(message, help="leave out `--draws` or `--method`")
+    if options.get("precision") is not None:
+        message = "with a fixed number of draws, the precision is whatever they earn"
+        raise PlangError(message, help="leave out `--precision`, and raise `--draws` for more")
+    return strategy._replace(method=strategy.method.replace("auto", "sample"), draws=draws)
 
 
 def read_precision(given: float | str) -> tuple[float, bool]:

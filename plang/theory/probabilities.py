@@ -112,6 +112,8 @@ def refuse_unknown(
     for decision in () if deciding else ground.choices.decisions[needed[ground.choices.decisions]]:
         span = ground.origins[ground.choices.origin[decision]]
         hint = "use `plang decide`, or fix the decision with `do(...)`"
+        if what == "evidence":
+            hint = "a decision is chosen, not observed: fix it with `do(...)`, or drop the evidence"
         raise PlangError(f"{what} depends on this decision", span, hint)
     for outcome, parameter in ground.learnable_outcomes.items():
         state = built.outcome_state[outcome]

@@ -14,7 +14,7 @@ from plang.formats.networks.files import MODULES, suffix_of
 from plang.graph.build import Built
 from plang.ground.arithmetic import evaluate_float, finite_number
 from plang.ground.grounder import Grounder
-from plang.ground.program import GroundProgram
+from plang.ground.program import FALSE, GroundProgram
 from plang.ground.queries.interventions import ONLY_VALUE
 from plang.ground.setting import Setting
 from plang.infer.cache import PlanCache
@@ -163,7 +163,11 @@ class ProgramTheory(Theory):
     @cached_property
     def _spelling(self) -> Spelling:
         defined, markov = set(self.grounder.predicates()), self.text.markov
-        return Spelling(defined, self.operators, self.grounder.assigned, markov and markov.read)
+        assigned, read_markov = self.grounder.assigned, markov and markov.read
+        return Spelling(defined, self.operators, assigned, self._can_hold, read_markov)
+
+    def _can_hold(self, atom: Term) -> bool:
+        return any(handle != FALSE for _, handle in self.grounder.instances(atom))
 
     def names(self) -> list[str]:
         defined = self._spelling.defined

@@ -20,6 +20,7 @@ class Spelling(NamedTuple):
     defined: set[Indicator]
     operators: Operators
     assigned: Callable[[Term], Term]  # see `Grounder.assigned`
+    can_hold: Callable[[Term], bool]
     read_markov: Callable[[str, str], Term | None] | None = None  # see `MarkovLogic.read`
 
     def read(self, text: str, label: str = "<query>") -> Term:
@@ -27,10 +28,16 @@ class Spelling(NamedTuple):
         if self.read_markov and (formula := self.read_markov(formula_text(text), label)):
             return formula
         name, value = split_assignment(formula_text(text))
-        if isinstance(value, str) and self._is_variable(name):
+        if isinstance(value, str) and self._is_variable(name) and not self._is_bound(name, value):
             return struct(name, (self._value(value),))
         return self.assigned(
             map_atoms(self._with_any_value, parse_goal(text, label, self.operators))
+        )
+
+    def _is_bound(self, name: str, value: str) -> bool:
+        """Whether `name=value` is a comparison with `=<`. A network may have a state `<5`."""
+        return value.startswith("<") and not (
+            self._is_variable(name) and self.can_hold(struct(name, (value,)))
         )
 
     def _with_any_value(self, atom: Term) -> Term:
@@ -49,6 +56,8 @@ class Spelling(NamedTuple):
         """A formula and its truth, from a truth value or the value of an atom's last argument."""
         if isinstance(value, bool | np.bool_):
             return self.read(name, "<evidence>"), bool(value)
+        if isinstance(value, str) and self._is_bound(name, value):
+            return self.read(f"{name} ={value}", "<evidence>"), True
         formula = name if (name, 1) in self.defined else self.read(name, "<evidence>")
         return self._valued(formula, str(value))
 

@@ -122,7 +122,9 @@ def _add_shared(parser: ArgumentParser, asks: bool) -> None:
         "--do", action="append", metavar="ATOM", help="force an atom or a state, and cut its causes"
     )
     add("--set", action="append", type=_setting, metavar="FACT=P", help="another probability")
-    add("--method", choices=("auto", "exact", "enumerate", "sample", "gibbs"), help="default: auto")
+    methods = "auto", "exact", "enumerate", "sample", "gibbs", "rejection"
+    add("--method", choices=methods, help="default: auto")
+    add("--draws", type=above(0, int), metavar="N", help="sample exactly so many worlds")
     add("--seed", type=above(-1, int), help="makes sampling repeatable")
     add(
         "--precision",
@@ -149,6 +151,7 @@ def options_of(args: Namespace) -> Options:
         "method": args.method,
         "seed": args.seed,
         "precision": args.precision,
+        "draws": args.draws,
         "time_limit": args.time_limit,
         "memory": args.memory,
         "threads": args.threads,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from plang.errors import PlangError
+from plang.errors import Diagnostic, PlangError
 from plang.formats.networks.files import MODULES, is_dimacs_file, is_network_file, suffix_of
 from plang.ui.arguments import Command, Decorator, above, argument, output_path, registering
 from plang.ui.calls import Call, Report, Written, printing_warnings, show_progress, what_is_answered
@@ -26,9 +27,43 @@ def _output(help: str) -> Decorator:
     return argument("-o", "--output", type=output_path, metavar="FILE", help=help)
 
 
-@command("probabilities of the queries")
+def _steps(call: Call) -> Report:
+    from plang.tasks.steps.draws import Draws
+
+    args = call.args
+    order = [name for text in args.order for name in re.split(r",(?![^(]*\))", text)]
+    first = {} if args.first is None else {"first": args.first}
+    steps = call.model.steps(
+        *call.queries, order=order, plot=args.plot, also_own=True, **first, **call.options
+    )
+    for name, reason in steps.unanswered.items():
+        print(Diagnostic(f"`{name}` has no answer: {reason}"), file=sys.stderr)
+    is_shown = args.steps or args.first is not None
+    return steps.answers if isinstance(steps, Draws) and not is_shown else steps
+
+
+def _settle_run(args: Namespace) -> None:
+    args.output = args.plot
+    if (args.plot or args.first is not None) and args.method in (None, "auto"):
+        args.method = "sample"
+
+
+@command("probabilities of the queries", settle=_settle_run)
+@argument("--steps", action="store_true", help="show variable elimination, or the sampling")
+@argument(
+    "--order", action="append", default=[], metavar="A,B", help="eliminate these variables first"
+)
+@argument("--first", type=above(-1, int), metavar="K", help="show so many draws; default: 10")
+@argument("--plot", type=output_path, metavar="FILE.svg", help="the estimates against the draws")
 def _run(call: Call) -> Report:
-    """Print the probability of each query, given the evidence."""
+    """Print the probability of each query, given the evidence.
+
+    plang run alarm.pl --steps
+    plang run alarm.pl --steps --method rejection --draws 1000
+    """
+    args = call.args
+    if args.steps or args.order or args.plot or args.first is not None:
+        return _steps(call)
     answers = what_is_answered(call.model.run, *call.queries, **call.options)
     if not (answers or answers.unanswered or call.args.json):
         hint = "ask with `-q a`, or add `query(a).` to a program"
@@ -46,6 +81,11 @@ def _estimate(call: Call) -> Report:
     from plang.infer.solver import Strategy
 
     options = call.options
+    if options.get("draws") or options.get("method") == "rejection":
+        draws: Options = {
+            "draws": options.get("draws") or (call.args.n if call.args.n > 1 else None)
+        }
+        return what_is_answered(call.model.run, *call.queries, **(options | draws))
     widest = _Z_95 * 0.5 / math.sqrt(call.args.n)  # of an interval from that many draws
     precision = options.get("precision") or min(widest, Strategy().precision)
     changes: Options = {"method": options.get("method") or "sample", "precision": precision}
@@ -106,6 +146,17 @@ def _expect(call: Call) -> Report:
     return call.model.expect(call.args.number, call.args.goal, **call.options)
 
 
+@command("the mean, quantiles and histogram of a number", asks=False)
+@argument("variable", metavar="VARIABLE", help="a ~ variable, or one whose values are numbers")
+def _distribution(call: Call) -> Report:
+    """Print the distribution of a number, given the evidence.
+
+    plang distribution heat.pl temp -e 'temp > 20'
+    plang distribution dice.pl 'total(_)'
+    """
+    return call.model.distribution(call.args.variable, **call.options)
+
+
 @command("the decisions of highest expected utility", asks=False)
 @argument("--all", action="store_true", help="rank the options")
 @argument(
@@ -139,6 +190,14 @@ class _Each(NamedTuple):
 
     def text(self) -> str:
         return "\n\n".join(explanation.text() for explanation in self.explanations)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        from plang.formats.display import blocks_of, html
+
+        return html(block for each in self.explanations for block in blocks_of(each))
 
 
 @command("proofs of a goal, and what its probability is sensitive to", 1, asks=False)
@@ -212,6 +271,7 @@ def _beliefs(call: Call) -> Report:
 def _draw(call: Call) -> Report:
     """Draw the network with its posteriors and the evidence marked, or the factor graph.
 
+    It shows the whole model; with -q, only what the queries and the evidence depend on.
     Without -o, the picture is printed as DOT.
     """
     output, factor_graph = call.args.output, call.args.factor_graph
@@ -223,6 +283,7 @@ def _draw(call: Call) -> Report:
 
 @command("errors and likely mistakes, without running", infers=False)
 @argument("--json", action="store_true", help="print one JSON object")
+@argument("--open", action="store_true", help="an atom that nothing defines is free")
 def _check(call: Call) -> Report:
     """Find errors and likely mistakes, without answering any query. Only an error gives status
     1."""
@@ -233,8 +294,8 @@ def _check(call: Call) -> Report:
     files = call.args.files
     is_text = not all(map(is_network_file, files)) and not any(map(is_dimacs_file, files))
     if is_text and not call.args.facts and not call.args.functions:
-        return check_sources([source_of(path) for path in dict.fromkeys(files)])
-    return call.model.check()
+        return check_sources([source_of(path) for path in dict.fromkeys(files)], call.args.open)
+    return call.model.check(open=call.args.open)
 
 
 @command("a ground program, weighted CNF or a network, for other tools", writes=True)

@@ -234,6 +234,7 @@ class ClauseWriter:
                 f"\\+ ({one}, {two})",
                 f"({one} => {two})",
                 f"forall({one}, {two})",
+                self.rng.choice([f"some({one})", f"some({one}, {two})"]),
             ]
         )
 

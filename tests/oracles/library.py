@@ -23,6 +23,7 @@ include(_, [], []).
 include(G, [X|T], [X|U]) :- call(G, X), include(G, T, U).
 include(G, [X|T], U) :- \+ call(G, X), include(G, T, U).
 forall(C, G) :- none((C, none(G))).
+some(G) :- none(none(G)).  some(C, G) :- some((C, G)).
 none(G) :- (G -> fail ; true).
 on_fail(G, _) :- G.  on_fail(G, H) :- none(G), H.
 all(T, G, L) :- distinct(G, Gs), findall(T, member(G, Gs), L), L \= [].

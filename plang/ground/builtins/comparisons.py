@@ -61,6 +61,11 @@ def compare(operator: str, context: Context, left: Term, right: Term) -> Returni
     return [((left, right), recorder.any_of(ways))]
 
 
+def note_cases(context: Context, variable: Term) -> Returning[Rows]:
+    context.engine.random_variables.cases[variable] = yield from _cases(context, variable)
+    return [((variable,), TRUE)]
+
+
 def _intervals(comparison: Comparison, operator: str, distribution: Distribution) -> list[Interval]:
     if operator == "~=" and not distribution.counts:
         return [(Cut(comparison.value(), False), Cut(comparison.value(), True))]

@@ -47,6 +47,8 @@ for _count in range(_MOST_ARGUMENTS):
     _lowered(f"try_call({_parameters})", "Like `call`, but fails where nothing defines the goal.")
 _lowered("once(:Goal)", "In each world, the first solution of the goal there.")
 _lowered("forall(:Condition, :Goal)", "The goal holds for every solution of the condition.")
+_lowered("some(:Goal)", "The goal has a solution. Its variables get no values.")
+_lowered("some(:Condition, :Goal)", "The goal holds for some solution of the condition.")
 _lowered(f"{HIDDEN}none(:Goal)", "The condition of a `->` has no solution.")
 _lowered(f"{HIDDEN}first(:Goal)", "The condition of a `->`.")
 
@@ -231,3 +233,11 @@ def has_value(context: Context, left: Term, right: Term, operator: str = "~=") -
     from plang.ground.builtins.comparisons import compare
 
     return compare(operator, context, left, right)
+
+
+@control(f"{HIDDEN}cases(+Variable)")
+def cases(context: Context, variable: Term) -> Returning[Rows]:
+    """Notes which distribution a random variable has where."""
+    from plang.ground.builtins.comparisons import note_cases
+
+    return note_cases(context, variable)

@@ -278,6 +278,8 @@ class Lowering:
             return Dynamic(term, args, variables(term))
         if builtin.name in (FIRST, "once"):
             return self._first(term, args[0], shared)
+        if builtin.name == "some":
+            return self._negation(term, struct(_NONE, (chain(args, ","),)), shared)
         if (builtin.name, len(args)) in _AT_ONCE:
             return self._negation(term, args[0] if len(args) == 1 else _but_not(*args), shared)
         control = Control(term, args, bindable(term))

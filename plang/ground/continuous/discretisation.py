@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from plang.ground.continuous.distributions import Distribution, Tails, log_complement
@@ -76,7 +77,7 @@ class Discretisation:
         at = bisect_left(self._cuts, cut)
         if at in (0, len(self._cuts)) or self._cuts[at] == cut:
             return self._below[min(at, len(self._cuts) - 1)]
-        left, right = self._log_mass(self._cuts[at - 1], cut), self._log_mass(cut, self._cuts[at])
+        left, right = self.log_mass(self._cuts[at - 1], cut), self.log_mass(cut, self._cuts[at])
         lower, upper = self._below[at - 1 : at + 1]
         if min(left, right) > -math.inf:
             first = self._toss(cut, left - right)
@@ -86,6 +87,10 @@ class Discretisation:
         self._cuts.insert(at, cut)
         self._below.insert(at, literal)
         return literal
+
+    def intervals(self) -> list[tuple[Cut, Cut]]:
+        """Those between neighbouring cuts that have any probability."""
+        return [ends for ends in pairwise(self._cuts) if self.log_mass(*ends) > -math.inf]
 
     def log_width(self, value: float) -> float:
         """Of the interval that stands for a value. All grids of one variable agree on it."""
@@ -130,7 +135,7 @@ class Discretisation:
             self.far_tails.append(FarTail(rare, depth - held))
         return rare if log_odds < 0 else rare ^ 1
 
-    def _log_mass(self, start: Cut, end: Cut) -> float:
+    def log_mass(self, start: Cut, end: Cut) -> float:
         distribution, (a, _), (b, _) = self.distribution, start, end
         if a == b or (distribution.counts and a + start.after == b):
             return self.log_density(b) + self.log_width(b)

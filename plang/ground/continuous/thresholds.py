@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import sys
+from bisect import bisect_left
 from collections.abc import Callable
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
@@ -86,7 +87,7 @@ class Comparison(NamedTuple):
         operator = operator if rises else _MIRROR[operator]
         number: Callable[[int], Number] = int if counts else _float_at
         guess = round(value) if counts else _place_of(value)
-        first = _first(lambda place: self._holds(operator, number(place)), guess)
+        first = first_place(lambda place: self._holds(operator, number(place)), guess)
         return Cut(number(first - after), after)
 
 
@@ -97,7 +98,7 @@ def inexpressible(left: Term, right: Term) -> PlangError:
     )
 
 
-def _first(holds: Callable[[int], bool], guess: int) -> int:
+def first_place(holds: Callable[[int], bool], guess: int) -> int:
     """The least place from which on a test holds, by doubling steps and then halving them."""
     low, high, step, last = guess - 1, guess, 1, _place_of(sys.float_info.max)
     while low > -last and holds(low):
@@ -108,6 +109,14 @@ def _first(holds: Callable[[int], bool], guess: int) -> int:
         middle = (low + high) // 2
         low, high = (low, middle) if holds(middle) else (middle, high)
     return high
+
+
+def first_float(holds: Callable[[float], bool]) -> float:
+    """The least from which on a test holds."""
+    last = _place_of(sys.float_info.max)
+    places = range(-last, 0), range(last)
+    half = places[not holds(-math.ulp(0))]
+    return _float_at(half.start + bisect_left(half, True, key=lambda at: holds(_float_at(at))))
 
 
 def _place_of(value: float) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from plang.errors import PlangError, Span
@@ -48,6 +48,7 @@ class RandomVariables:
         self._recorder = database.recorder
         self._grids: dict[tuple[Term, Term], Discretisation] = {}
         self.measurements: dict[int, list[Measurement]] = {}  # that an observable literal implies
+        self.cases: dict[Term, Cases] = {}  # of the variables that `$cases` was asked about
         self.read_clauses(database)
 
     def read_clauses(self, database: Database) -> None:
@@ -64,11 +65,19 @@ class RandomVariables:
         fitting = [each for each in general if unify(each.args[0], variable) is not None]
         return sorted([*self._ground.get(variable, ()), *fitting], key=lambda each: each.number)
 
+    def is_named(self, term: Term) -> bool:
+        """Whether a clause has its name as written, and not as a logic variable."""
+        return (name := indicator(term)) is not None and name in self._heads
+
     def __contains__(self, term: Term) -> bool:
         name = indicator(term)
         if name is None or name in self._heads:
             return name is not None
         return None in self._heads and name not in FUNCTIONS and term not in CONSTANTS
+
+    def grids(self) -> Mapping[tuple[Term, Term], Discretisation]:
+        """By variable and distribution."""
+        return self._grids
 
     def far_tails(self, but_of: Collection[Discretisation] = ()) -> list[FarTail]:
         grids = (grid for grid in self._grids.values() if grid not in but_of)

@@ -15,6 +15,7 @@ from plang.ground.clauses.modes import BOUND
 from plang.ground.clauses.predicates import Call, Predicate, Rule
 from plang.ground.limits import sketch
 from plang.ground.program import FALSE
+from plang.ground.queries.values import with_values
 from plang.ground.slg.calls import Style, call_pattern
 from plang.ground.slg.engine import Engine
 from plang.ground.slg.subgoals import final_answers
@@ -70,6 +71,8 @@ def is_declarative(engine: Engine, goal: Term) -> bool:
 def _call(engine: Engine, goal: Term, unknowns: list[Var], span: Span | None) -> Call:
     if span is None:
         span = Span(Source("<query>", text := sketch(goal)), 0, len(text))
+    if type(goal) is Struct:
+        goal = map_atoms(lambda atom: with_values(atom, engine), goal)
     lowering = Lowering(engine.database, engine.database.program, span)
     call = lowering.call(goal, unknowns)
     return call if variables_in(call.args) == unknowns else lowering.helper(goal, unknowns)

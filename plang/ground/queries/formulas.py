@@ -16,6 +16,7 @@ from plang.syntax.terms import Struct, Term, Var, chain, indicator, is_ground, s
 from plang.syntax.unify import arguments, is_flat, rename, substitute, variables_in
 
 _CONDITIONALS = {IF, SOFT_IF}
+_SOME = {("some", 1), ("some", 2)}
 
 
 def connective(term: Term) -> tuple[str, int] | None:
@@ -29,6 +30,8 @@ def connective(term: Term) -> tuple[str, int] | None:
 def instances(engine: Engine, formula: Term, span: Span | None) -> list[tuple[Term, int]]:
     if is_ground(formula):
         return [(formula, literal(engine, formula, span))]
+    if _is_closed(engine, formula):
+        return [(formula, holds(engine, rename(formula), span))]
     formula = rename(formula)  # it may be an earlier answer, whose variables the tables use
     unknowns = variables(formula)
     if engine.setting.open_world:
@@ -39,6 +42,12 @@ def instances(engine: Engine, formula: Term, span: Span | None) -> list[tuple[Te
         terms = instantiate(formula, unknowns, answers(engine, domain(formula, ()), unknowns, span))
     # Without any instance it is still a goal: `\\+ p(_)` then says that there is none.
     return [(term, literal(engine, term, span)) for term in terms or [formula]]
+
+
+def _is_closed(engine: Engine, formula: Term) -> bool:
+    """Whether all its variables are inside `some`, and so it has no instances but itself."""
+    names = {indicator(atom) for atom in operands(formula, CONNECTIVES) if not is_ground(atom)}
+    return names <= _SOME and not any(map(engine.database.defines, _SOME & names))
 
 
 def is_goal(formula: Term) -> bool:

@@ -5,6 +5,7 @@ No number is given that the diagnostics do not support.
     parts        takes a problem apart where it gets no answer as a whole
     race         chooses among the samplers, and stops them; `estimates` has what they share
     weighting    likelihood weighting, on the bit-sliced draws of `forward`
+    counted      a fixed number of those draws or of the chains', and rejection sampling
     chains       runs Markov chains, which a `walk` moves, until `diagnostics` believes them;
                  `verdicts` saves what it can of the rest, and `partition` weighs all worlds
     starts       spreads half of the chains out, and aims the others at narrow modes, by their

@@ -23,7 +23,7 @@ ROUND_SECONDS = 1.0  # between two looks at the estimates, once they are sound
 
 
 class Sampling(NamedTuple):
-    method: str = "sample"  # or "gibbs"
+    method: str = "sample"  # or "gibbs"; for `counted`, also "rejection"
     seed: int | None = None
     precision: float = 0.005  # the half-width of the 95% interval
     relative: bool = False  # whether that is a share of the probability

@@ -150,9 +150,14 @@ def prior_worlds(
     child = graph.tables.scope[graph.tables.scope_start[1:] - 1]
     part = subgraph(with_only(graph, graph.tables.conditional & needed[child]), needed)
     worlds = new_worlds(part.graph, words, new_stream(rng))
-    tally = _tally.for_steps(1e10 * draw_seconds(part.graph, words))
-    tally(forward_of(part.graph), worlds, ints(), np.zeros((1, 2)), 1)
+    draw_batch(forward_of(part.graph), worlds, draw_seconds(part.graph, words))
     return unpack(part.graph, worlds.bits, part.variable[variables])
+
+
+def draw_batch(forward: Forward, worlds: Worlds, seconds: float) -> Floats:
+    """Fill `worlds` anew, and give their weights. `seconds` is the work of all such batches."""
+    _tally.for_steps(1e10 * seconds)(forward, worlds, ints(), np.zeros((1, 2)), 1)
+    return worlds.log_weight
 
 
 def _tally_shard(batches: _Batches, count: int, stream: Words) -> Floats:
