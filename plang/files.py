@@ -26,6 +26,7 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _PIECE_BYTES = 1 << 20
 
 _reads: ContextVar[list[FilePath]] = ContextVar("reads")
+_refusal: ContextVar[str] = ContextVar("refusal", default="")
 
 
 def name_of(path: FilePath) -> str:
@@ -47,6 +48,16 @@ def read_source(path: FilePath, span: Span | None = None) -> Source:
     text = data.decode(_encoding_of(data))
     _check_plain(text, name, span)
     return Source(name, composed(with_plain_line_ends(text)))
+
+
+def verbatim(data: bytes, name: str) -> tuple[str, str]:
+    """A text with its byte order mark, line ends and accents, and the encoding that restores it."""
+    encoding = _encoding_of(data).removesuffix("_sig")
+    if encoding in ("utf_16", "utf_32"):
+        encoding += "_le" if data.startswith(codecs.BOM_LE) else "_be"
+    text = data.decode(encoding)
+    _check_plain(text, name, None)
+    return text, encoding
 
 
 def composed(text: str) -> str:
@@ -111,6 +122,13 @@ def with_plain_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def line_end_of(text: str) -> str:
+    """The kind that most of its lines have."""
+    both = text.count("\r\n")
+    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
+    return max(counts, key=counts.__getitem__)
+
+
 def read_bytes(path: FilePath, span: Span | None = None) -> bytes:
     name = name_of(path)
     try:
@@ -134,7 +152,19 @@ def noting_reads() -> Iterator[list[FilePath]]:
         _reads.reset(token)
 
 
+@contextmanager
+def refusing_reads(message: str) -> Iterator[None]:
+    """Meanwhile, to open any file is this error."""
+    token = _refusal.set(message)
+    try:
+        yield
+    finally:
+        _refusal.reset(token)
+
+
 def note_read(path: FilePath) -> None:
+    if message := _refusal.get():
+        raise PlangError(message)
     _reads.get([]).append(path)
 
 
