@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -15,9 +16,10 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _BAR_CELLS = 24
 _MOST_IN_HTML = 500
 FORMATS = ("svg", "png", "dot")
-PLAIN, ASKED, OBSERVED = "#e9eef2", "#bfe5e0", "#ffd9a0"
+PLAIN, ASKED, OBSERVED, FORCED = "#e9eef2", "#bfe5e0", "#ffd9a0", "#dccbf5"
 
 _BAR_POINTS = 70
+_ROUND = 'style="filled,rounded", color="#8a949c"'
 
 
 class Bar(NamedTuple):
@@ -81,14 +83,22 @@ def label(text: str, longest: int = 60) -> str:
     return escape(text.replace("\\", "\\\\")) if text.strip() else "&nbsp;"
 
 
-def card(node: str, title: str, bars: Sequence[Bar], colour: str) -> str:
-    """A box with a title, and a bar for each state."""
-    rows = [f'<tr><td colspan="3" bgcolor="{colour}"><b>{label(title)}</b></td></tr>']
+def card(
+    node: str,
+    title: str,
+    bars: Sequence[Bar],
+    colour: str,
+    lines: Sequence[str] = (),
+    remark: str = "",
+    square: bool = False,
+) -> str:
+    """A title over a bar for each state, or over lines of text. It is round unless `square`."""
+    rows = [f'<tr><td colspan="3"><b>{label(title)}</b></td></tr>']
     for bar in bars:
         filled = round(_BAR_POINTS * bar.probability)
         cells = "".join(
             f'<td width="{width}" height="9" fixedsize="true" bgcolor="{fill}"></td>'
-            for width, fill in ((filled, "#2a9d8f"), (_BAR_POINTS - filled, "#e4e4e4"))
+            for width, fill in ((filled, "#2a9d8f"), (_BAR_POINTS - filled, "white"))
             if width
         )
         rows.append(
@@ -96,20 +106,34 @@ def card(node: str, title: str, bars: Sequence[Bar], colour: str) -> str:
             f'<td><table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table></td>'
             f'<td align="left">{label(bar.figure)}</td></tr>'
         )
-    table = '<table border="1" color="#8a949c" bgcolor="white" cellborder="0" cellspacing="0"'
-    return f'{node} [shape=plain, label=<{table} cellpadding="3">{"".join(rows)}</table>>]'
+    texts = [*map(label, lines), *([_aside(remark)] if remark else [])]
+    rows += [f'<tr><td colspan="3">{text}</td></tr>' for text in texts]
+    table = f'<table border="0" cellspacing="0" cellpadding="2">{"".join(rows)}</table>'
+    outline = 'style=filled, color="#1d2830", penwidth=2' if square else _ROUND
+    return f'{node} [shape=box, margin=0.06, {outline}, fillcolor="{colour}", label=<{table}>]'
+
+
+def diamond(node: str, title: str, remark: str) -> str:
+    text = f"<b>{label(title)}</b><br/>{_aside(remark)}"
+    outline = "shape=diamond, fixedsize=true, width=2.7, height=1, style=filled"
+    return f'{node} [{outline}, fillcolor="#fdf3c4", label=<{text}>]'
+
+
+def _aside(text: str) -> str:
+    return f'<font color="#555555" point-size="10">{label(text)}</font>'
 
 
 def shape(node: str, text: str, outline: str, colour: str) -> str:
     return f'{node} [shape={outline}, style=filled, fillcolor="{colour}", label=<{label(text)}>]'
 
 
-def digraph(statements: Iterable[str], caption: str) -> str:
+def digraph(statements: Iterable[str], captions: Sequence[str]) -> str:
+    wrapped = [line for text in captions for line in textwrap.wrap(text, 80, max_lines=3)] or [""]
     lines = [
         'graph [fontname="Helvetica", fontsize=10, fontcolor="#555555", pad=0.2, nodesep=0.3]',
         'node [fontname="Helvetica", fontsize=11]',
         'edge [color="#66707a", arrowsize=0.7]',
-        f"label=<{label(caption, 160)}>",
+        f"label=<{'<br/>'.join(label(line, 160) for line in wrapped)}>",
         *statements,
     ]
     return "digraph plang {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"

@@ -25,7 +25,7 @@ def test_the_network_has_posteriors_links_and_marked_evidence():
     picture = plang.parse(MOOD).draw("weather(_)")
     assert {"weather(_)", "sunny", "0.7", "happy", "0.63"} <= set(texts(picture.svg()))
     assert len(re.findall("->", picture.dot)) == 2
-    assert re.search(r'#ffd9a0"><b>weekend', picture.dot)
+    assert re.search(r'#ffd9a0.*<b>weekend', picture.dot)
     assert picture.png().startswith(b"\x89PNG")
 
 
