@@ -31,6 +31,7 @@ BENCHMARKS = (
     "proofs",
     "recursion",
     "grounding",
+    "page",
 )
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 

@@ -25,7 +25,7 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _TERMINATED = 143
 _WRITING_MODES = ("ground", "bn")  # ProbLog's
-_COMMANDS = dict(COMMANDS)  # with the two that the REPL and a notebook do not have
+_COMMANDS = dict(COMMANDS)  # with those that the REPL and a notebook do not have
 _command = registering(_COMMANDS)
 
 
@@ -49,6 +49,34 @@ def _lsp(_: Call) -> None:
     from plang.ui.lsp.server import serve
 
     serve()
+
+
+def _settle_explore(args: Namespace) -> None:
+    """The time limit is for each answer, and the page shows the warnings."""
+    args.seconds, args.time_limit, args.warns = args.time_limit, None, False
+
+
+@_command("the model as a live page in the browser", writes=True, settle=_settle_explore)
+@argument("--no-browser", action="store_true", help="only print the address")
+@argument("--port", type=int, default=0, metavar="N", help="default: any free one")
+def _explore(call: Call) -> None:
+    """Serve the model as a page on this machine alone, which follows the files as they are saved.
+
+    The first line of the output is its address. --time-limit is for each answer; default: 20.
+    """
+    from plang.ui.explore import serve
+
+    serve(call, lambda seconds: _load(Namespace(**vars(call.args) | {"time_limit": seconds})))
+
+
+@_command("lay programs out in place", files=0, infers=False)
+@argument("paths", nargs="+", metavar="FILE", help="a program; - is standard input")
+@argument("--check", action="store_true", help="only say which files would change")
+def _fmt(call: Call) -> int:
+    """Lay programs out in place. Comments stay, and the meaning never changes."""
+    from plang.ui.fmt import format_files
+
+    return format_files(call.args.paths, call.args.check)
 
 
 def entry() -> None:
