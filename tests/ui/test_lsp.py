@@ -1,6 +1,7 @@
 """`plang lsp`, through a real client."""
 
 import asyncio
+import re
 import subprocess
 import sys
 
@@ -21,12 +22,22 @@ query(wet(_)).
 """
 
 
+TREE = "t('\N{EVERGREEN TREE}é'). "  # one character of it is two units of UTF-16
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    return tmp_path_factory.mktemp("course")
+
+
 @pytest_lsp.fixture(
     config=pytest_lsp.ClientServerConfig(COMMAND), scope="module", loop_scope="module"
 )
-async def client(lsp_client: pytest_lsp.LanguageClient):
+async def client(lsp_client: pytest_lsp.LanguageClient, workspace):
     capabilities = pytest_lsp.client_capabilities("visual-studio-code")
-    await lsp_client.initialize_session(types.InitializeParams(capabilities))
+    folders = [types.WorkspaceFolder(workspace.as_uri(), "course")]
+    params = types.InitializeParams(capabilities, workspace_folders=folders)
+    await lsp_client.initialize_session(params)
     yield
     await lsp_client.shutdown_session()
 
@@ -72,6 +83,50 @@ class Editor:
         params = types.RenameParams(**self.at(mark), new_name=name)
         edit = await self.client.text_document_rename_async(params)
         return [place(change) for change in edit.changes[self.uri]]
+
+    async def renamed(self, mark, name):
+        """The edits, by the name of their file."""
+        params = types.RenameParams(**self.at(mark), new_name=name)
+        edit = await self.client.text_document_rename_async(params)
+        return {uri.rpartition("/")[2]: edits for uri, edits in edit.changes.items()}
+
+    async def definitions(self, mark):
+        params = types.DefinitionParams(**self.at(mark))
+        found = await self.client.text_document_definition_async(params)
+        return [(each.uri.rpartition("/")[2], *place(each)) for each in found]
+
+    async def formatted(self):
+        params = types.DocumentFormattingParams(self.file, types.FormattingOptions(8, False))
+        return edited(self.text, await self.client.text_document_formatting_async(params) or ())
+
+    async def fixed(self):
+        await self.hints()
+        (found, *_) = diagnostics = self.client.diagnostics[self.uri]
+        params = types.CodeActionParams(
+            self.file, found.range, types.CodeActionContext(diagnostics)
+        )
+        actions = await self.client.text_document_code_action_async(params)
+        assert actions, found.message
+        return edited(self.text, actions[0].edit.changes[self.uri])
+
+    async def constants(self, text):
+        """Those offered at the `@`, best first."""
+        at = self.type(text).at("@")
+        await self.type(text.replace("@", "")).hints()
+        items = await self.client.text_document_completion_async(types.CompletionParams(**at))
+        constants = [item for item in items if item.kind == types.CompletionItemKind.Constant]
+        return sorted(constants, key=lambda item: item.sort_text)
+
+
+def edited(text, edits):
+    """As an editor applies them: in UTF-16, from the last."""
+    lines = [line.encode("utf-16-le") for line in text.splitlines(keepends=True)]
+    data = b"".join(lines)
+    for edit in sorted(edits, key=lambda edit: edit.range.start, reverse=True):
+        ends = edit.range.start, edit.range.end
+        start, end = (sum(map(len, lines[: at.line])) + 2 * at.character for at in ends)
+        data = data[:start] + edit.new_text.encode("utf-16-le") + data[end:]
+    return data.decode("utf-16-le")
 
 
 def place(found):
@@ -151,6 +206,143 @@ async def test_libraries_and_completion(editor, client):
     end = types.CompletionParams(editor.file, types.Position(2, 17))
     offered = {item.label for item in await client.text_document_completion_async(end)}
     assert offered >= {"Other", "has", "member", "findall", "query"} and "Item" not in offered
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a.\n0.5::b('é🌲'):-a.\nc.\n", "a.\n0.5 :: b('é🌲') :- a.\nc.\n"),
+        ("\ufeffa:-\r\nb('🌲').\r\n\r\n\r\n", "\ufeffa :-\r\n    b('🌲').\r\n"),
+        ("a('🌲').", "a('🌲').\n"),
+        ("a.\n\n", "a.\n"),
+        ("\n\na.\n", "a.\n"),
+        ("a.\n", "a.\n"),
+        ("a:-b(.\n", "a:-b(.\n"),
+    ],
+)
+async def test_formatting(editor, text, expected):
+    assert await editor.type(text).formatted() == expected
+
+
+SKY = "0.5::sky(sun); 0.5::sky('Grey day'). "
+SLIPS = [  # the text, with what is wrong and what is meant
+    "rain. query({rian/rain}).",
+    "'Wet grass'(a). query({'Wet gras'/'Wet grass'}(a)).",
+    "0.5::wet. {evidense/evidence}(wet). query(wet).",
+    "p(a). q(Person) :- p({Persn/Person}), p(Person). query(q(_)).",
+    SKY + "query(sky({snu/sun})).",
+    SKY + "query(sky({'Grey dya'/'Grey day'})).",
+    SKY + "do(sky({snu/sun})). query(sky(_)).",
+    SKY + "a :- {sky = sun/sky(sun)}. query(a).",
+    "0.5::wet. a :- {wet = true/wet}. query(a).",
+    "a(X) :- X is 1 + {sqr/sqrt}(4). query(a(_)).",
+    ":- use_module(library({list/lists})).",
+    "x ~ {nromal/normal}(0, 1). a :- x < 1. query(a).",
+    ":- csv_load('t.csv', row, [text({'Post cod'/'Post code'})]).",
+    "a. b. c :- a {|/;} b. query(c).",
+    "{P(rain) = 0.3./0.3::rain.}",
+    "{30%::rain./0.3::rain.}\nquery(rain).",
+    "rain. {wet :- 0.9::rain./0.9::wet :- rain.}",
+    "rain. {0.9::wet | rain./0.9::wet :- rain.}",
+]
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+async def test_quick_fixes(editor, slip, tmp_path):
+    (tmp_path / "t.csv").write_text("Post code,n\n01,2\n")
+    before, wrong, meant, after = re.split("[{/}]", TREE + slip)
+    assert await editor.type(before + wrong + after).fixed() == before + meant + after
+
+
+async def test_a_quick_fix_adds_a_library(editor):
+    fixed = await editor.type("% Title.\r\n\r\n% Of a.\r\na :- member(1, [1]).\r\n").fixed()
+    assert fixed.startswith("% Title.\r\n\r\n:- use_module(library(lists)).\r\n% Of a.")
+
+
+async def test_completion_of_constants(editor, tmp_path):
+    async def labels(text):
+        return [item.label for item in await editor.constants(text)]
+
+    start = "at(ann, zoo). :- cpt(sky([sun, 'É 50%']), [], [[0.5, 0.5]]). "
+    assert await labels(start + "query(sky(@") == ["'É 50%'", "sun", "ann", "zoo"]
+    assert (await labels(start + "a :- at(f(1, '🌲'), z@"))[0] == "zoo"
+    assert (await labels(start + "query(at(ann) = @"))[0] == "zoo"
+    assert await labels(start + "a :- @") == await labels(start + "% sky(@") == []
+    best, *_ = await editor.constants(start + "query(sky('É@')).")
+    assert edited(editor.text, [best.text_edit]) == start + "query(sky('É 50%'))."
+    (tmp_path / "n.bif").write_text(NETWORK)
+    assert await labels(":- consult('n.bif').\nquery(smoke(@") == ["no", "yes"]
+
+
+NETWORK = """network n {} variable smoke { type discrete [2] { yes, no }; }
+probability (smoke) { table 0.5, 0.5; }"""
+HEAT = """\
+% Outdoors.
+t('🌲'). température(a) ~ normal(24, 3).
+température(b) ~ normal(8, 5).
+cool(X) :- température(X) * 2 < 22, t(température(X)).
+evidence(température(a) ~= 20).
+:- cpt(sky([sun, grey]), [], [[0.5, 0.5]]).
+query(sky=sun). query(sky(grey)).
+"""
+
+
+async def test_random_variables(editor):
+    editor.type(HEAT)
+    hover = await editor.hover("température(X) *")
+    assert "température(b) ~ normal(8, 5)." in hover and "random variable" in hover
+    assert "normal(Mean, Deviation)" in await editor.hover("normal")
+    heads = [("lawn.pl", 1, 9, 20), ("lawn.pl", 2, 0, 11)]
+    assert await editor.definitions("température(a) ~=") == heads
+    renamed = edited(HEAT, (await editor.renamed("température(b)", "heat"))["lawn.pl"])
+    assert renamed == HEAT.replace("température", "heat").replace("t(heat", "t(température")
+    assert "cpt(sky" in await editor.hover("sky=")
+    assert await editor.definitions("sky=") == [("lawn.pl", 5, 7, 10)]
+    assert await editor.definitions("grey))") == [("lawn.pl", 5, 17, 21)]
+
+
+async def test_rename_reaches_what_libraries_call_and_goals_assert(editor):
+    text = """{0}(a, b). :- assertz({0}(b, c)). data(link). :- dynamic {0}/2.
+    query(reachable({0}, a, c)). query(at_least(1, [{0}(a, b)])). query({0}(a)=b)."""
+    edits = await editor.type(text.format("link")).renamed("link(a", "edge")
+    assert edited(editor.text, edits["lawn.pl"]) == text.format("edge")
+
+
+async def test_rename_across_files(client, workspace):
+    files = {
+        "lib/base.pl": TREE + "0.2::{0}.\r\nwet :- {0}.\r\n",
+        "one.pl": ":- consult('lib/base').\n" + TREE + "own. query({0}). query(own).\n",
+        "week2/two.pl": ":- ['../one.pl'].\nsun :- \\+ {0}.\n",
+        "three.pl": ":- consult('lib/base.pl').\nown. taken. query({0} | own).\n",
+        "apart.pl": "rain.\n",
+    }
+    for name, text in files.items():
+        (workspace / name).parent.mkdir(exist_ok=True)
+        (workspace / name).write_bytes(text.format("rain").encode("utf_8_sig"))
+    files["three.pl"] = "% Not yet saved.\n" + files["three.pl"] + "evidence({0}).\n"
+    three = Editor(client, workspace / "three.pl").type(files["three.pl"].format("rain"))
+    base = Editor(client, workspace / "lib/base.pl").type(files["lib/base.pl"].format("rain"))
+    for start in three, base:
+        edits = await start.renamed("rain", "pluie")
+        assert set(edits) == {"base.pl", "one.pl", "two.pl", "three.pl"}
+        for name, text in files.items():
+            own = edits.get(name.rpartition("/")[2], ())
+            assert edited(text.format("rain"), own) == text.format("pluie")
+    assert set(await three.renamed("own", "mine")) == {"three.pl"}
+    assert await three.definitions("rain") == [("base.pl", 0, 15, 19)]
+    with pytest.raises(JsonRpcException, match=r"already a `taken/0`, at .*three\.pl"):
+        await base.renamed("rain", "taken")
+    (workspace / "one.pl").write_text(":- consult('lib/base').\na :- rain(.\n")
+    with pytest.raises(JsonRpcException, match=r"mend the clause at .*one\.pl:2"):
+        await base.renamed("rain", "pluie")
+
+
+async def test_what_a_network_or_a_library_defines_is_not_renamed(editor, tmp_path):
+    (tmp_path / "n.bif").write_text(NETWORK)
+    editor.type(":- consult('n.bif').\n:- cpt(smoke([yes, no]), [], [[1, 0]]).\na :- length(_, 1).")
+    for mark, words in [("smoke", "network"), ("length", "not defined")]:
+        with pytest.raises(JsonRpcException, match=words):
+            await editor.rename(mark, "other")
 
 
 async def test_half_typed_programs(editor):

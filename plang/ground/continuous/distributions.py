@@ -40,6 +40,11 @@ def log_complement(log_p: float) -> float:
     return math.log(-math.expm1(log_p)) if log_p < 0 else -math.inf
 
 
+def signature_of(name: tuple[str, int]) -> str | None:
+    """As in `normal(Mean, Deviation)`; None if there is no such family."""
+    return _FAMILIES[name][0] if name in _FAMILIES else None
+
+
 def distribution_of(term: Term) -> Distribution:
     name = indicator(term)
     if name is None or name not in _FAMILIES:

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+from contextlib import suppress
 from importlib.resources import files
 from itertools import islice
 from typing import Any
@@ -23,13 +24,20 @@ from plang.errors import (
     Span,
     Untrustworthy,
 )
+from plang.ground.clauses.database import Database
+from plang.ground.clauses.loading import Loader
+from plang.ground.grounder import builtins
 from plang.loading import from_sources
+from plang.syntax import parse
+from plang.syntax.program import Directive
 from plang.syntax.terms import forget_unused
 from plang.tasks.check import check_sources
 from plang.tasks.run import Answers, run
 from plang.theory.job import Job
 from plang.theory.options import Options, budget_of
 from plang.theory.program import as_program
+from plang.ui.lsp.constants import Constants, constants_of
+from plang.ui.lsp.fixes import fix_for
 from plang.ui.lsp.names import comment_above
 
 _OPTIONS = Options(time_limit=3.0, threads=1, seed=0, precision=0.01)
@@ -43,7 +51,21 @@ def diagnose(source: Source) -> dict[str, Any]:
         (*key, span and _elsewhere(span), comment_above(span) if span else "")
         for key, span in findings.loaded.items()
     ]
-    return {"diagnostics": [_plain(found, source) for found in findings], "loaded": loaded}
+    return {
+        "diagnostics": [_plain(found, source) for found in findings],
+        "loaded": loaded,
+        "constants": list(_loaded_constants(source).items()),
+    }
+
+
+def _loaded_constants(source: Source) -> Constants:
+    """Those of consulted programs, networks and tables, even while a clause is half typed."""
+    if not re.search(r"consult|_load|:-\s*\[|use_module\((?!library)", source.text):
+        return {}
+    loader = Loader(Database(builtins, {}))
+    with suppress(PlangError):
+        loader.load_program([s for s in parse(source, errors=[]) if isinstance(s, Directive)])
+    return constants_of(loader.statements)
 
 
 def answer(source: Source) -> dict[str, Any]:
@@ -104,6 +126,7 @@ def _hint(names: list[str], answers: Answers) -> tuple[str, str]:
 def _plain(diagnostic: Diagnostic, source: Source) -> dict[str, Any]:
     """An error in another file is shown on the first character, with its own place."""
     span, text = diagnostic.span, diagnostic.message
+    fix = fix_for(diagnostic) if span and span.source is source else None
     here = [(note, at.start, at.end) for note, at in diagnostic.related if at.source is source]
     if span is None or span.source is not source:
         text = f"{span}: {text}" if span else text
@@ -113,6 +136,7 @@ def _plain(diagnostic: Diagnostic, source: Source) -> dict[str, Any]:
         "is_error": diagnostic.severity == "error",
         "place": (span.start, span.end),
         "related": here,
+        "fix": fix,
     }
 
 

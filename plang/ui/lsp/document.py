@@ -6,25 +6,34 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from plang.errors import PlangError, Source, Span
+from plang.errors import Source, Span
+from plang.files import line_end_of, with_plain_line_ends
 from plang.ground.builtins import BUILTINS
-from plang.syntax import Operators, show
-from plang.syntax.goals import DECLARED
+from plang.ground.continuous.distributions import signature_of
+from plang.syntax import show
 from plang.syntax.literals import is_variable
-from plang.syntax.terms import Indicator, Var
+from plang.syntax.terms import Indicator
 from plang.tasks.check.outline import label
+from plang.ui.fmt import formatted_text
 from plang.ui.glossary import DECLARATIONS, OPERATORS
-from plang.ui.lsp.names import Mention, Names, comment_above
+from plang.ui.lsp.constants import Constants, Slot, slot_after
+from plang.ui.lsp.mentions import Key, Mention
+from plang.ui.lsp.names import Names, comment_above
 
 _CLAUSES_IN_HOVER = 6
 _WIDEST_CLAUSE = 400  # characters
+_MOST_CONSTANTS = 2000  # besides those of the argument that is being typed
+_RANDOM = "A random variable. Compare it with a number, or observe it with `~=`."
+# A line up to the cursor, unless that is in a comment. The word may be an open quote.
+_TYPED = re.compile(
+    r"""(?:0'.|'[^']*+'|"[^"]*+"|\w++(?!\Z)|[^%'"\w])*+(?P<word>\w*+|'[^']*+|"[^"]*+)"""
+).fullmatch
 
 
 class Loaded(NamedTuple):
@@ -39,6 +48,9 @@ class Document:
         self.uri, self.source, self.codec = uri, source, codec
         self.names = Names(source)
         self.loaded: dict[Indicator, Loaded] = {}
+        self.loaded_constants: Constants = {}
+        self.mark = 0  # the client's units for a byte order mark that it has sent
+        self.actions: list[types.CodeAction] = []
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -47,7 +59,7 @@ class Document:
     def position(self, offset: int) -> types.Position:
         line = bisect_right(self._line_starts, offset) - 1
         before = self.source.text[self._line_starts[line] : offset]
-        return types.Position(line, self.codec.client_num_units(before))
+        return types.Position(line, self.codec.client_num_units(before) + self.mark * (not line))
 
     def range(self, start: int, end: int) -> types.Range:
         return types.Range(self.position(start), self.position(end))
@@ -56,91 +68,51 @@ class Document:
         if position.line >= len(self._line_starts):
             return len(self.source.text)
         start = self._line_starts[position.line]
-        line = self.source.text[start : start + position.character].partition("\n")[0]
-        while self.codec.client_num_units(line) > position.character:
+        units = max(0, position.character - self.mark * (not position.line))
+        line = self.source.text[start : start + units].partition("\n")[0]
+        while self.codec.client_num_units(line) > units:
             line = line[:-1]
         return start + len(line)
 
     def location(self, span: Span) -> types.Location:
         return types.Location(self.uri, self.range(span.start, span.end))
 
-    def hover(self, offset: int) -> str | None:
+    def hover(self, offset: int, key: Key | None, heads: list[Mention]) -> str | None:
         """Markdown. Whatever the user wrote stands in a code block."""
         node = self.names.node_at(offset)
         if node is None:
             return None
-        mention = self.names.mention_of(node)
-        if mention and (clauses := self._first_clauses(mention.key)):
+        if key and heads:
+            clauses = list(dict.fromkeys(head.clause for head in heads))
             comment = [f"% {line}" for line in comment_above(clauses[0]).splitlines()]
             shown = [_shortened(clause.text) for clause in clauses[:_CLAUSES_IN_HOVER]]
-            return _code("\n".join([*comment, *shown, *["..."] * (len(clauses) > len(shown))]))
-        if mention and mention.key in self.loaded:
-            return _code(self.loaded[mention.key].comment or label(mention.key), "text")
+            code = _code("\n".join([*comment, *shown, *["..."] * (len(clauses) > len(shown))]))
+            return f"{code}\n{_RANDOM}" if key.is_random else code
+        if key and not key.is_random and (loaded := self.loaded.get(key.indicator)):
+            values = self.loaded_constants.get((show(key.name), -1), []) if key.arity == 1 else []
+            summary = _shortened(f"{key}: {', '.join(values)}") if values else str(key)
+            return _code(loaded.comment or summary, "text")
         if entry := OPERATORS.get(node.name.text) or (
             node.args and DECLARATIONS.get(node.name.text)
         ):
             return f"{_code(entry.example)}\n{entry.help}"
         if builtin := BUILTINS.get((node.name.text, len(node.args))):
             return f"{_code(builtin.signature)}\n{builtin.help}"
+        if node.args and (signature := signature_of((node.name.text, len(node.args)))):
+            return f"{_code(signature)}\nA distribution, for the right side of `~`."
         return None
 
-    def _first_clauses(self, key: Indicator) -> list[Span]:
-        heads = (mention.clause for mention in self.names.mentions(key) if mention.defines)
-        return list(dict.fromkeys(islice(heads, 10 * _CLAUSES_IN_HOVER)))
-
-    def definitions(self, offset: int) -> list[types.Location]:
-        node = self.names.node_at(offset)
-        if node and type(node.term) is Var:
-            return [self.location(self.names.occurrences(node)[0])]
-        if not (mention := node and self.names.mention_of(node)):
+    def formatting(self, text: str) -> list[types.TextEdit]:
+        """One edit of the lines that differ. `text` is the editor's, with its own line ends."""
+        old = self.source.text.split("\n")
+        new = with_plain_line_ends(formatted_text(self.source.name, text.removeprefix("\ufeff")))
+        if (lines := new.split("\n")) == old:
             return []
-        own = [self.location(m.name) for m in self.names.mentions(mention.key) if m.defines]
-        if own or not (loaded := self.loaded.get(mention.key)) or not loaded.place:
-            return own
-        path, line = loaded.place
-        start = types.Position(line, 0)
-        return [types.Location(Path(path).as_uri(), types.Range(start, start))]
-
-    def references(self, offset: int, with_definitions: bool = True) -> list[Span]:
-        node = self.names.node_at(offset)
-        if node and type(node.term) is Var:
-            return self.names.occurrences(node)
-        mention = node and self.names.mention_of(node)
-        mentions = self.names.mentions(mention.key) if mention else ()
-        return sorted(
-            {m.name for m in mentions if with_definitions or not m.defines}, key=lambda s: s.start
-        )
-
-    def rename(self, offset: int, name: str) -> list[types.TextEdit]:
-        """Refuses a change that would alter what the program means."""
-        node = self.names.node_at(offset)
-        if node and type(node.term) is Var:
-            if not (name.isidentifier() and is_variable(name)) or name == "_":
-                raise PlangError("a variable's name starts with a capital letter")
-            clause = self.names.clause_at(offset)
-            if clause and name != node.term.name and re.search(rf"\b{name}\b", clause.text):
-                raise PlangError(f"this clause already has a `{name}`")
-        elif mention := node and self.names.mention_of(node):
-            self._check_rename(mention, name)
-        else:
-            raise PlangError("only a predicate or a variable can be renamed")
-        spans = self.references(offset)
-        return [types.TextEdit(self.range(span.start, span.end), name) for span in spans]
-
-    def _check_rename(self, mention: Mention, name: str) -> None:
-        old, new = mention.key, (name, mention.key[1])
-        if not name.isidentifier() or show(name) != name or Operators().symbol(name):
-            raise PlangError("a predicate's name is a word that starts with a small letter")
-        if old in self.loaded or not self._first_clauses(old):
-            raise PlangError(f"`{label(old)}` is defined outside this file")
-        if old[0] in self.names.operators.by_name:
-            raise PlangError(f"`{old[0]}` is an operator")
-        taken = new in DECLARED or new in BUILTINS or new in self.loaded
-        if new != old and (taken or any(self.names.mentions(new))):
-            raise PlangError(f"there is already a `{label(new)}`")
-        for clause in self.names.clauses_with(old[0]):
-            if self.names.tree(clause) is None:
-                raise PlangError(f"first mend the clause at {clause}")
+        first = min(_shared(old, lines), len(old) - 1, len(lines) - 1)
+        last = _shared(old[:first:-1], lines[:first:-1])
+        start, tail = sum(map(len, old[:first])) + first, sum(map(len, old[len(old) - last :]))
+        changed = new[start : len(new) - tail - last].replace("\n", line_end_of(text))
+        return [types.TextEdit(self.range(start, len(self.source.text) - tail - last), changed)]
 
     def symbols(self) -> list[types.DocumentSymbol]:
         """Each predicate, at its first clause."""
@@ -156,23 +128,52 @@ class Document:
 
     def completions(self, offset: int) -> Iterator[types.CompletionItem]:
         kinds, text = types.CompletionItemKind, self.source.text
-        line = text[text.rfind("\n", 0, offset) + 1 : offset]
-        if "%" in line or re.search(r"(?<![\w])[0-9.]+$", line):
+        line_start = text.rfind("\n", 0, offset) + 1
+        typed = _TYPED(text, line_start, offset)
+        if not typed or re.search(r"(?<![\w])[0-9.]+$", typed[0]):
             return
+        start = typed.start("word")
         clause = self.names.clause_at(len(text[:offset].rstrip()))
+        if clause and (slot := slot_after(clause._replace(end=start))):
+            yield from self._constants(slot, start, offset)
+        if text.startswith(("'", '"'), start, offset):
+            return
         words = re.compile(r"\w+").finditer(text, clause.start, clause.end) if clause else ()
         others = {word[0] for word in words if not word.start() <= offset <= word.end()}
         for name in sorted(filter(is_variable, others - {"_"})):
-            yield _item(0, name, kinds.Variable)
+            yield _item(1, name, kinds.Variable)
         for key in self.names.definitions:
-            yield _item(1, show(key[0]), kinds.Function, label(key))
+            yield _item(2, show(key[0]), kinds.Function, label(key))
+        for key in self.names.random_variables:
+            yield _item(2, show(key[0]), kinds.Value, "random variable")
         for name, entry in DECLARATIONS.items():
-            yield _item(2, name, kinds.Keyword, entry.example, entry.help)
+            yield _item(4, name, kinds.Keyword, entry.example, entry.help)
         for key, loaded in self.loaded.items():
-            yield _item(3, show(key[0]), kinds.Function, label(key), loaded.comment)
+            yield _item(5, show(key[0]), kinds.Function, label(key), loaded.comment)
         for builtin in BUILTINS.values():
             if builtin.name.isidentifier():
-                yield _item(4, builtin.name, kinds.Function, builtin.signature, builtin.help)
+                yield _item(6, builtin.name, kinds.Function, builtin.signature, builtin.help)
+
+    def _constants(self, slot: Slot, start: int, end: int) -> Iterator[types.CompletionItem]:
+        """First those that the clauses have in this argument. Each replaces what has been typed."""
+        text, tables = self.source.text, (self.names.constants, self.loaded_constants)
+        typed = text[start:end]
+        others = (name for table in tables for names in table.values() for name in names)
+        ranks = dict.fromkeys(islice(others, _MOST_CONSTANTS), 3)
+        ranks |= {name: 0 for table in tables for name in table.get(slot, ())}
+        is_closed = typed[:1] in ("'", '"') and text.startswith(typed[0], end)  # by the editor
+        place = self.range(start, end + is_closed)
+        for name, rank in ranks.items():
+            if name != text[start : end + is_closed]:
+                item = _item(rank, name, types.CompletionItemKind.Constant)
+                item.text_edit = types.TextEdit(place, name)
+                item.filter_text = typed[:1] * (typed[:1] in "'\"") + name.strip("'\"")
+                yield item
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    """How many lines they start with alike."""
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, old, new)))
 
 
 def _item(

@@ -7,25 +7,25 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from unicodedata import normalize
 
 from plang.errors import PlangError, Source, Span
+from plang.ground.clauses.loading import find_file
 from plang.syntax import Operators, parse, show
-from plang.syntax.goals import DECLARED, calls
+from plang.syntax.goals import DECLARED
 from plang.syntax.nodes import Node
 from plang.syntax.reader import clause_spans
-from plang.syntax.terms import CONS, Indicator, Struct, indicator
+from plang.syntax.terms import CONS, Indicator, Term, Var, indicator, list_items
 from plang.syntax.tree import read_tree
 from plang.tasks.check.outline import Outline
+from plang.ui.lsp.constants import Constants, constants_of
+from plang.ui.lsp.mentions import Key, Mention, conjuncts, mentions_in
+
+MAY_CONSULT = re.compile(r"consult|ensure_loaded|use_module|:-\s*\[").search
 
 _LONGEST_COMMENT = 12  # lines
-
-
-class Mention(NamedTuple):
-    key: Indicator
-    name: Span
-    clause: Span
-    defines: bool
+_CONSULTING = {("consult", 1), ("ensure_loaded", 1), ("use_module", 1), ("use_module", 2)}
 
 
 class Names:
@@ -51,6 +51,32 @@ class Names:
         """The first clause of each predicate."""
         return {key: span for key, (_, span) in self._read.defined.items() if key not in DECLARED}
 
+    @cached_property
+    def random_variables(self) -> list[Indicator]:
+        clauses = self.clauses_with("~")
+        heads = (m for clause in clauses for m in self._mentions_in(clause) if m.defines)
+        return list(dict.fromkeys(head.key.indicator for head in heads if head.key.is_random))
+
+    @cached_property
+    def constants(self) -> Constants:
+        return constants_of(self._read.statements)
+
+    @cached_property
+    def consulted(self) -> list[Path]:
+        """The files that its directives name, as far as they exist."""
+        paths = []
+        for clause in self.clauses:
+            is_directive = self.source.text.startswith(":-", clause.start)
+            tree = self.tree(clause) if is_directive and MAY_CONSULT(clause.text) else None
+            for goal in conjuncts(tree.args[0]) if tree and tree.args else ():
+                key = indicator(goal.term)
+                if key in _CONSULTING or key == (CONS, 2):
+                    files = goal.args[0].term if key in _CONSULTING else goal.term
+                    for file in list_items(files) or [files]:
+                        with suppress(PlangError):
+                            paths.append(find_file(clause, file))
+        return paths
+
     def clause_at(self, offset: int) -> Span | None:
         after = bisect_right(self.clauses, offset, key=lambda clause: clause.start)
         return self.clauses[after - 1] if after and offset <= self.clauses[after - 1].end else None
@@ -69,44 +95,51 @@ class Names:
         nodes = [n for n in tree.walk() if n.name.start <= offset <= n.name.end] if tree else []
         return max(nodes, key=lambda n: (n.name.text not in ",;", n.name.start), default=None)
 
-    def mention_of(self, node: Node) -> Mention | None:
-        clause = self.clause_at(node.name.start)
-        mentions = self.mentions_in(clause) if clause else ()
-        return next((mention for mention in mentions if mention.name == node.name), None)
+    def mentions_at(self, offset: int) -> list[Mention]:
+        """Several where the clause alone does not tell, as for `die` in `query(die < 4)`."""
+        node, clause = self.node_at(offset), self.clause_at(offset)
+        mentions = self._mentions_in(clause) if node and clause else ()
+        return [mention for mention in mentions if node and mention.node.name == node.name]
 
-    def occurrences(self, variable: Node) -> list[Span]:
-        tree = (clause := self.clause_at(variable.name.start)) and self.tree(clause)
-        return [node.name for node in tree.walk() if node.term is variable.term] if tree else []
+    def value_at(self, offset: int) -> tuple[Key, int, Term] | None:
+        """For a constant that is an argument: the predicate, the position and the constant."""
+        node, clause = self.node_at(offset), self.clause_at(offset)
+        for mention in self._mentions_in(clause) if node and clause else ():
+            for place, arg in enumerate(mention.node.args):
+                if arg is node:
+                    return mention.key, place, arg.term
+        return None
+
+    def givers(self, key: Key, place: int, value: Term) -> Iterator[Span]:
+        """Where heads have this argument, also in the list of a `cpt`'s values."""
+        for clause in self.clauses_with(value) if isinstance(value, str) else ():
+            for mention in self._mentions_in(clause):
+                if mention.defines and mention.key == key and place < len(mention.node.args):
+                    nodes = mention.node.args[place].walk()
+                    yield from (node.name for node in nodes if node.term == value)
+
+    def occurrences(self, offset: int) -> list[Span]:
+        """Those of the logical variable under the cursor, if there is one."""
+        variable = self.node_at(offset)
+        tree = (clause := self.clause_at(offset)) and self.tree(clause)
+        if not (tree and variable and type(variable.term) is Var):
+            return []
+        return [node.name for node in tree.walk() if node.term is variable.term]
 
     def clauses_with(self, name: str) -> Iterator[Span]:
-        spelling = re.escape(show(name).strip("'"))
-        word = re.compile(rf"\b{spelling}\b" if name.isalnum() else spelling)
-        return (c for c in self.clauses if word.search(self.source.text, c.start, c.end))
+        spellings = {normalize(form, show(name).strip("'")) for form in ("NFC", "NFD")}
+        spelling = "|".join(map(re.escape, spellings))
+        word = re.compile(rf"(?<![^\W\d])(?:{spelling})(?!\w)" if name.isalnum() else spelling)
+        clauses = self.clauses if word.search(self.source.text) else ()
+        return (c for c in clauses if word.search(self.source.text, c.start, c.end))
 
-    def mentions(self, key: Indicator) -> Iterator[Mention]:
-        for clause in self.clauses_with(key[0]):
-            yield from (mention for mention in self.mentions_in(clause) if mention.key == key)
+    def mentions(self, key: Key) -> Iterator[Mention]:
+        for clause in self.clauses_with(key.name):
+            yield from (mention for mention in self._mentions_in(clause) if mention.key == key)
 
-    def mentions_in(self, clause: Span) -> Iterator[Mention]:
-        if (tree := self.tree(clause)) is None:
-            return
-        added = 2 * _is(tree, "-->", 2)
-        heads, goals = _roles(tree)
-        for head in heads:
-            if key := indicator(head.term):
-                yield Mention((key[0], key[1] + added), head.name, clause, True)
-        for (name, arity), goal in calls(goals, (), lambda node: node.term):
-            if name not in (CONS, "[]", "{}"):
-                yield Mention((name, arity + added), goal.name, clause, False)
-        for goal in goals:
-            if _is(goal, "{}", 1):
-                for key, inner in calls(goal.args, (), lambda node: node.term):
-                    yield Mention(key, inner.name, clause, False)
-        if _is(tree, ":-", 1):
-            for node in tree.walk():
-                match node.args:
-                    case Node(str(name)) as named, Node(int(arity)) if _is(node, "/", 2):
-                        yield Mention((name, arity), named.name, clause, False)
+    def _mentions_in(self, clause: Span) -> Iterator[Mention]:
+        tree = self.tree(clause)
+        return mentions_in(tree, clause) if tree else iter(())
 
 
 def comment_above(clause: Span) -> str:
@@ -117,59 +150,3 @@ def comment_above(clause: Span) -> str:
     while lines and lines[-1].startswith("%") and len(comment) < _LONGEST_COMMENT:
         comment.insert(0, lines.pop().lstrip("%!").strip())
     return "\n".join(comment)
-
-
-def _is(node: Node, name: str, arity: int) -> bool:
-    return type(node.term) is Struct and node.term.name == name and len(node.args) == arity
-
-
-def _roles(clause: Node) -> tuple[list[Node], list[Node]]:
-    """The atoms that a clause defines, and its goals."""
-    heads: list[Node] = []
-    goals: list[Node] = []
-    pending = [clause]
-    while pending:
-        node = pending.pop()
-        match indicator(node.term):
-            case ((":-" | "<-" | "-->"), 2):
-                pending.append(node.args[0])
-                goals += _conjuncts(node.args[1])
-            case ((":-" | "?-"), 1):
-                for goal in _conjuncts(node.args[0]):
-                    defined, used = _table_roles(goal)
-                    heads += defined
-                    goals += [goal, *used]
-            case ":~", 2:
-                goals.append(node.args[1])
-            case ";", 2:
-                pending += reversed(node.args)
-            case ("::", 2) | ("\\+" | "not", 1):
-                pending.append(node.args[-1])
-            case (("query" | "belief"), arity) if arity:
-                goals += node.args
-            case key if key in DECLARED:
-                goals.append(node.args[0])
-            case _:
-                heads.append(node)
-    return heads, goals
-
-
-def _conjuncts(body: Node) -> list[Node]:
-    goals = []
-    while _is(body, ",", 2):
-        goals.append(body.args[0])
-        body = body.args[1]
-    return [*goals, body]
-
-
-def _table_roles(goal: Node) -> tuple[list[Node], list[Node]]:
-    match indicator(goal.term):
-        case "cpt", 3:
-            return [goal.args[0]], list(goal.args[1].args)
-        case "open_predicate", 1:
-            return [goal.args[0]], []
-        case "joint", 2:
-            return list(goal.args[0].args), []
-        case "sees", 2:
-            return [], [goal.args[0], *goal.args[1].args]
-    return [], []

@@ -16,8 +16,10 @@ from pygls.uris import to_fs_path
 
 import plang
 from plang.errors import PlangError, Source
-from plang.files import with_plain_line_ends
+from plang.files import line_end_of, with_plain_line_ends
 from plang.ui.lsp.document import Document, Loaded
+from plang.ui.lsp.fixes import Fix
+from plang.ui.lsp.project import Project
 
 _GRACE = 0.5  # seconds that a job nobody wants any more may hold up the next
 _LONGEST_REPLY = 1 << 26  # bytes
@@ -80,24 +82,30 @@ class Server(LanguageServer):
         self.analyses: dict[str, asyncio.Task[list[types.InlayHint]]] = {}
 
     def update(self, uri: str) -> None:
-        text = self.workspace.get_text_document(uri).source.removeprefix("\ufeff")
-        source = Source(to_fs_path(uri) or uri, with_plain_line_ends(text))
-        document = Document(uri, source, self.workspace.position_codec)
+        text, codec = self.workspace.get_text_document(uri).source, self.workspace.position_codec
+        source = Source(to_fs_path(uri) or uri, with_plain_line_ends(text.removeprefix("\ufeff")))
+        document = Document(uri, source, codec)
+        document.mark = codec.client_num_units("\ufeff") if text.startswith("\ufeff") else 0
         if uri in self.documents:
             document.loaded = self.documents[uri].loaded
+            document.loaded_constants = self.documents[uri].loaded_constants
             self.analyses[uri].cancel()
         self.documents[uri] = document
         self.analyses[uri] = asyncio.create_task(self._analyse(document))
 
-    def at(self, params: Any) -> tuple[Document, int]:
+    def at(self, params: Any) -> tuple[Project, int]:
         document = self.documents[params.text_document.uri]
-        return document, document.offset(params.position)
+        uris = [folder.uri for folder in self.workspace.folders.values()]
+        folders = [to_fs_path(uri) for uri in uris] or [self.workspace.root_path]
+        project = Project(document, self.documents.values(), list(filter(None, folders)))
+        return project, document.offset(params.position)
 
     async def _analyse(self, document: Document) -> list[types.InlayHint]:
         name, text = document.source.name, document.source.text
         checked = await self.checker.ask("diagnose", name, text) or {}
         diagnostics = checked.get("diagnostics", [])
         self.publish(document, diagnostics)
+        document.loaded_constants = {(n, at): c for (n, at), c in checked.get("constants", ())}
         if loaded := checked.get("loaded"):
             document.loaded = {(name, arity): Loaded(*rest) for name, arity, *rest in loaded}
         if any(diagnostic["is_error"] for diagnostic in diagnostics):
@@ -134,7 +142,24 @@ class Server(LanguageServer):
             )
             for found in diagnostics
         ]
+        document.actions = [
+            _quick_fix(document, diagnostic, Fix(*found["fix"]), self.line_end(document))
+            for diagnostic, found in zip(shown, diagnostics, strict=True)
+            if found["fix"]
+        ]
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, shown))
+
+    def line_end(self, document: Document) -> str:
+        return line_end_of(self.workspace.get_text_document(document.uri).source)
+
+
+def _quick_fix(
+    document: Document, diagnostic: types.Diagnostic, fix: Fix, line_end: str
+) -> types.CodeAction:
+    change = types.TextEdit(document.range(fix.start, fix.end), fix.text.replace("\n", line_end))
+    edit = types.WorkspaceEdit({document.uri: [change]})
+    kind = types.CodeActionKind.QuickFix
+    return types.CodeAction(fix.title, kind, [diagnostic], is_preferred=True, edit=edit)
 
 
 server = Server()
@@ -205,37 +230,62 @@ async def inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)
 def hover(params: types.HoverParams) -> types.Hover | None:
-    document, offset = server.at(params)
-    text = document.hover(offset)
+    project, offset = server.at(params)
+    text = project.hover(offset)
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text)) if text else None
 
 
 @server.feature(types.TEXT_DOCUMENT_DEFINITION)
 def definition(params: types.DefinitionParams) -> list[types.Location]:
-    document, offset = server.at(params)
-    return document.definitions(offset)
+    project, offset = server.at(params)
+    return project.definitions(offset)
 
 
 @server.feature(types.TEXT_DOCUMENT_REFERENCES)
 def references(params: types.ReferenceParams) -> list[types.Location]:
-    document, offset = server.at(params)
-    spans = document.references(offset, params.context.include_declaration)
-    return [document.location(span) for span in spans]
+    project, offset = server.at(params)
+    return project.references(offset, params.context.include_declaration)
 
 
 @server.feature(types.TEXT_DOCUMENT_RENAME)
 def rename(params: types.RenameParams) -> types.WorkspaceEdit:
-    document, offset = server.at(params)
+    project, offset = server.at(params)
     try:
-        return types.WorkspaceEdit({document.uri: document.rename(offset, params.new_name)})
+        return types.WorkspaceEdit(project.rename(offset, params.new_name))
     except PlangError as error:
         raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed) from None
 
 
 @server.feature(types.TEXT_DOCUMENT_COMPLETION)
 def completion(params: types.CompletionParams) -> list[types.CompletionItem]:
-    document, offset = server.at(params)
-    return list(document.completions(offset))
+    project, offset = server.at(params)
+    return list(project.document.completions(offset))
+
+
+@server.feature(
+    types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix])
+)
+def quick_fixes(params: types.CodeActionParams) -> list[types.CodeAction]:
+    """Those of the lines in question, since some editors ask for no more than the cursor."""
+    first, last = params.range.start.line, params.range.end.line
+    return [
+        action
+        for action in server.documents[params.text_document.uri].actions
+        for found in action.diagnostics or ()
+        if found.range.start.line <= last and first <= found.range.end.line
+    ]
+
+
+@server.feature(types.TEXT_DOCUMENT_FORMATTING)
+def formatting(params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
+    """A refusal is only logged: it must not stand in the way of saving a half-typed program."""
+    uri = params.text_document.uri
+    try:
+        return server.documents[uri].formatting(server.workspace.get_text_document(uri).source)
+    except PlangError as error:
+        message = f"not formatted: {error}"
+        server.window_log_message(types.LogMessageParams(types.MessageType.Warning, message))
+        return None
 
 
 @server.feature(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
