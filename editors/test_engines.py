@@ -143,3 +143,37 @@ def test_perl_and_prolog_keep_their_files(name, tmp_path):
     assert (vim("vim", path, "&filetype") == "plang") == is_ours
     assert (vim("nvim", path, "&filetype") == "plang") == is_ours
     assert (emacs(path, "(princ major-mode)") == "plang-mode") == is_ours
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("\n\n0.5::é:-\nb.\n\n", "0.5 :: é :-\n    b.\n"), ("a:-b(.\n", "a:-b(.\n")],
+)
+def test_formatting_without_the_server(text, expected, tmp_path):
+    path = tmp_path / "a.plang"
+    path.write_text(text, encoding="utf-8")
+    for program in "vim", "nvim":
+        lines = vim(program, path, "[execute('PlangFormat'), getline(1, '$')][1]")
+        assert lines == expected.splitlines()
+    form = "(progn (ignore-errors (plang-format)) (write-region nil nil buffer-file-name))"
+    emacs(path, form)
+    assert path.read_text(encoding="utf-8") == expected
+
+
+def test_neovim_formats_and_renames_through_the_server(tmp_path):
+    if not vim("nvim", tmp_path / "a.txt", "has('nvim-0.10')"):
+        pytest.skip("only Neovim 0.10 and later starts the server")
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "main.pl").write_text(":- consult('lib/base.plang').\nquery(rain).\n")
+    (path := tmp_path / "lib/base.plang").write_text("rain:-true.\n")
+    (script := tmp_path / "steps.lua").write_text(
+        """vim.wait(30000, function() return #vim.lsp.get_clients({ bufnr = 0 }) > 0 end)
+        vim.lsp.buf.format({ timeout_ms = 30000 })
+        vim.lsp.buf.rename("storm")
+        vim.wait(30000, function() return vim.fn.getline(1):match("storm") end)
+        vim.cmd("wall")"""
+    )
+    vim("nvim", path, f"execute('luafile {script}')")
+    assert path.read_text() == "storm :- true.\n"
+    assert (tmp_path / "main.pl").read_text().endswith("query(storm).\n")

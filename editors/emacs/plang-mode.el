@@ -6,7 +6,8 @@
 
 ;;; Commentary:
 
-;; Highlighting, comments, indentation and `plang-run'.  M-x eglot starts the language server.
+;; Highlighting, comments, indentation, `plang-run' and `plang-format'.
+;; M-x eglot starts the language server.
 
 ;;; Code:
 
@@ -83,9 +84,25 @@
   (save-buffer)
   (compile (mapconcat #'shell-quote-argument (list plang-command "run" buffer-file-name) " ")))
 
+(defun plang-format ()
+  "Lay this program out with `plang fmt'.  If that refuses, the buffer stays as it is."
+  (interactive)
+  (let ((program (current-buffer))
+        (coding-system-for-read 'utf-8-unix)
+        (coding-system-for-write 'utf-8-unix))
+    (with-temp-buffer
+      (let ((result (current-buffer)))
+        (with-current-buffer program
+          (unless (eq 0 (call-process-region nil nil plang-command nil result nil "fmt" "-"))
+            (user-error "%s" (with-current-buffer result (string-trim (buffer-string)))))
+          (save-restriction
+            (widen)
+            (replace-buffer-contents result)))))))
+
 (defvar plang-mode-map
   (let ((map (make-sparse-keymap)))
     (define-key map (kbd "C-c C-c") #'plang-run)
+    (define-key map (kbd "C-c C-f") #'plang-format)
     map))
 
 ;;;###autoload

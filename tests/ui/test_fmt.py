@@ -3,7 +3,9 @@
 import codecs
 import gzip
 import io
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +36,13 @@ def test_a_file_is_saved_as_it_was(way, path):
     path.write_bytes(SAVED[way](UNTIDY))
     assert main(["fmt", str(path)]) == 0
     assert path.read_bytes() == SAVED[way](TIDY)
+
+
+def test_the_manual_s_example(path):
+    page = (Path(__file__).parents[2] / "docs" / "editors.md").read_text(encoding="utf-8")
+    before, after = re.findall(r"```prolog\n(.*?)```", page, re.DOTALL)
+    path.write_text(before)
+    assert (main(["fmt", str(path)]), path.read_text()) == (0, after)
 
 
 def test_links_permissions_and_packing_survive(path):

@@ -7,6 +7,8 @@ end
 vim.lsp.start({
   name = "plang",
   cmd = { command, "lsp" },
+  -- A rename looks here for the files that consult this one.
+  root_dir = vim.fs.root(0, ".git"),
   on_attach = function(_, buffer)
     vim.lsp.inlay_hint.enable(true, { bufnr = buffer })
   end,

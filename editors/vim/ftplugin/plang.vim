@@ -9,4 +9,7 @@ setlocal commentstring=%\ %s comments=s1:/*,mb:*,ex:*/,:%
 setlocal makeprg=plang\ check\ %:S
 let &l:errorformat = '%Eerror: %m,%Wwarning: %m,%Z%*[ ]--> %f:%l:%c,%-G%.%#'
 
+command! -buffer -bar PlangFormat call plang#format()
+
 let b:undo_ftplugin = 'setlocal commentstring< comments< makeprg< errorformat<'
+      \ . ' | delcommand PlangFormat'
