@@ -54,6 +54,9 @@ class Picture(NamedTuple):
             raise PlangError(f"cannot draw into `{path}`", help="name a .svg, .png or .dot file")
         write_whole(path, render(self.dot, suffix), inputs)
 
+    def __repr__(self) -> str:
+        return "<Picture, which .save('name.svg') writes>"
+
     def _repr_svg_(self) -> str:
         return self.svg()
 

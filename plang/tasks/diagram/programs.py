@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from plang.arrays import ints
+from plang.budget import grounding_within
 from plang.errors import PlangError
 from plang.ground.clauses.database import DISTRIBUTED
 from plang.syntax import parse_goal, show
@@ -27,6 +28,7 @@ from plang.theory.program import ProgramTheory
 from plang.theory.rules import atoms_below, is_visible, numbered, term_name
 
 _ATOMS_IN_A_NODE = 20  # a generous mean, by which a vast program is refused before any real work
+_SECONDS_FOR_WHOLE = 6.0  # of grounding
 _DO = {("do", 1), ("do", 2)}
 
 
@@ -39,8 +41,10 @@ def program_diagram(job: Job, theory: ProgramTheory, texts: Sequence[str]) -> Di
     if texts:
         return _Drafting(job, free, texts).diagram([], listing)
     atoms, unlisted = listing.everything()
+    seconds = min(_SECONDS_FOR_WHOLE, job.budget.time_limit / 2)
     try:
-        diagram = _Drafting(job, free, texts, whole=True).diagram(atoms, listing)
+        with grounding_within(job.budget.with_time_limit(seconds)):
+            diagram = _Drafting(job, free, texts, whole=True).diagram(atoms, listing)
     except PlangError as error:
         if not job.roots(job.queries(())):
             raise
@@ -144,7 +148,7 @@ class _Drafting:
 
     def _variables(self, atoms: Sequence[Term], listing: Listing) -> list[Variable]:
         """A variable is shown with all its values, though only some of them may be needed."""
-        check_size(len(atoms) // _ATOMS_IN_A_NODE)
+        check_size(max(len(atoms) // _ATOMS_IN_A_NODE, len(set(map(family_of, atoms)))))
         self._ask(atoms)
         continuous = continuous_variables(self._grounder, self._whole)
         self._roots += [handle for each in continuous for handle in each.conditions]

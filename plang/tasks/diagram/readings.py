@@ -25,6 +25,8 @@ from plang.theory.program import as_program
 
 Mark = Literal["", "observed", "forced"]
 
+_ROUNDING = 1e-6
+
 
 class Reading(NamedTuple):
     mark: Mark
@@ -77,6 +79,9 @@ def read(job: Job, diagram: Diagram) -> Readings:
         remark = next((reasons[handle] for handle in needs if handle in reasons), "")
         if not remark and not all(bar("", handle) for handle in needs):
             remark = "no estimate can be trusted"
+        elif not remark and own and answers and answers.exact:
+            total = sum(answers[str(handle)] for handle in own)
+            remark = "" if abs(total - 1) < _ROUNDING else "forcing lets none or several hold"
         elif not remark and node.kind == "utility" and answers:
             total = math.fsum(amount * answers[str(handle)] for handle, amount in stakes)
             remark = f"expected {total:.6g}" if answers.exact else f"about {total:.3g}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from plang.errors import PlangError
 from plang.files import FilePath, read_bytes, refusing_reads
+from plang.kernel import foresee
 from plang.model import Model
 from plang.tasks.diagram import diagram_of
 from plang.tasks.diagram.parts import Diagram, Node, Value, nothing_to_draw
@@ -21,6 +23,7 @@ from plang.theory.options import Options, assignments
 from plang.ui.explore.requests import ONLY_ASKS, Request, check_only_asks
 
 _MOST_ANSWERS = 40  # of one formula
+_MANY_NODES = 30
 
 Json = dict[str, Any]
 
@@ -91,6 +94,8 @@ class Explorer:
             diagram = diagram_of(job, self._queries)
             if not diagram.nodes:
                 raise nothing_to_draw()
+            if len(diagram.nodes) >= _MANY_NODES:  # numba would else load during some click
+                foresee(math.inf)
             nodes = [
                 {
                     "title": node.title,
@@ -148,7 +153,9 @@ class Explorer:
         for _, value, mode in chosen:
             if value and mode == "force":
                 forced = {a: b for a, b in forced.items() if a not in value.forcing} | value.forcing
-        options = self._options | {"do": forced}
+        changed = (self._options.get("set") or {}).items()
+        unforced = {fact: p for fact, p in changed if "".join(fact.split()) not in forced}
+        options = self._options | {"do": forced, "set": unforced}
         with model.job(options, *self._queries, *asked, verbatim=verbatim) as job:
             for node, value, mode in chosen:
                 replaced = observations_of(job, node, handles_of(job, node))

@@ -3,8 +3,8 @@
 
 const GAP = 14, LANE = 4, MARGIN = 14, SWEEPS = 12;
 
-// `sizes` are {width, height}, and `links` pairs of their indices. Gives the whole size, a box for
-// each node, and the points of each link from its source to its target.
+// `sizes` are {width, height}, `links` pairs of their indices, and `room` the width for one row's
+// boxes. Gives the whole size, a box for each node, and each link's points from its source on.
 export function layOut(sizes, links, room) {
   const downward = withoutCycles(sizes.length, links);
   const boxes = sizes.map((size) => ({ ...size, above: [], below: [] }));
@@ -46,7 +46,7 @@ function inRows(boxes, links, room) {
   const depths = [];
   const depth = (node) => (depths[node] ??= 1 + Math.max(0, ...children[node].map(depth)));
   const area = boxes.reduce((sum, box) => sum + (box.width + GAP) * (box.height + 40), 0);
-  const widest = Math.max(0.85 * room, Math.sqrt(1.2 * area));
+  const widest = Math.max(room, Math.sqrt(1.2 * area));
   const rows = [];
   const fits = (row, box) => row.reduce((sum, each) => sum + each.width + GAP, box.width) <= widest;
   const readyAt = (node) => Math.max(-1, ...parents[node].map((each) => boxes[each].row ?? Infinity));

@@ -13,6 +13,7 @@ export class Network {
     Object.assign(this, { root, actions, cards: [], paths: [], links: [], current: null });
     root.addEventListener("focusin", ({ target }) => this.#enter(target));
     root.addEventListener("keydown", (event) => this.#onKey(event));
+    root.addEventListener("pointerleave", () => this.#highlight(null));
     root.addEventListener("pointerover", ({ target }) => this.#highlight(target));
   }
 
@@ -62,7 +63,7 @@ export class Network {
       });
     });
     this.cut = cut;
-    if (this.cards.some(outgrown)) this.arrange();
+    if (this.cards.some(isResized)) this.arrange();
     this.paths.forEach((path, at) => path.classList.toggle("cut", cut.includes(at)));
   }
 
@@ -74,7 +75,8 @@ export class Network {
     const sizes = this.cards.map(({ element, node }) => ({
       width: element.offsetWidth + 1, height: element.offsetHeight, isPointed: node.kind === "utility",
     }));
-    const { width, height, boxes, routes } = layOut(sizes, this.links, this.root.parentNode.clientWidth);
+    const room = this.root.parentNode.clientWidth * (sizes.length > CROWDED ? 0.85 : 1.1);
+    const { width, height, boxes, routes } = layOut(sizes, this.links, room);
     this.cards.forEach((card, at) => {
       const box = (card.box = boxes[at]);
       const place = { left: box.x - box.width / 2, top: box.top, width: box.width };
@@ -158,9 +160,9 @@ export class Network {
   }
 }
 
-// Cards keep their places from click to click, unless a remark or an interval needs more room.
-const outgrown = ({ box, element }) =>
-  !box || element.offsetHeight > box.height + 2 || element.scrollWidth > box.width + 2;
+// Cards keep their places from click to click, unless a remark comes or goes.
+const isResized = ({ box, element }) =>
+  !box || Math.abs(element.offsetHeight - box.height) > 2 || element.scrollWidth > box.width + 2;
 
 function linkPath(points, kind) {
   const [x, y] = points.at(-1), isUp = y < points[0][1];
