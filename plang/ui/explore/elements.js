@@ -28,6 +28,11 @@ export function valueRow(tag, name) {
   return html(tag, { class: "value", title: name }, ...parts);
 }
 
+// Text that is set again is laid out again.
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 export function moveOf(now, before) {
   const move = now && before ? now[0] - before[0] : 0;
   return Math.abs(move) > LEAST_MOVE ? move : 0;
@@ -40,7 +45,7 @@ export function showValue(row, now, before) {
   const size = Math.abs(move) < 0.0005 ? Math.abs(move).toExponential(0) : Math.abs(move).toFixed(3);
   bar.style.width = `${100 * (now?.[0] ?? 0)}%`;
   was.style.width = `${move ? 100 * before[0] : 0}%`;
-  moved.textContent = move ? (move > 0 ? "+" : "−") + size.replace(/^0/, "") : "";
+  setText(moved, move ? (move > 0 ? "+" : "−") + size.replace(/^0/, "") : "");
   moved.className = `move ${move > 0 ? "up" : "down"}`;
-  figure.textContent = now?.[1] ?? "";
+  setText(figure, now?.[1] ?? "");
 }
