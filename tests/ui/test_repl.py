@@ -201,8 +201,11 @@ def terminal(tmp_path):
     repl.close()
 
 
-def test_the_sessions_of_the_manual(terminal):
-    text = (Path(__file__).parents[2] / "docs" / "repl.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("page", ["repl.md", "tutorial.md"])
+def test_the_sessions_of_the_manual(page, terminal, tmp_path):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    for program, name in re.findall(r"^```prolog\n(% (\S+)\n.*?)^```", text, re.M | re.DOTALL):
+        (tmp_path / name).write_text(program, encoding="utf-8")
     blocks = re.findall(r"^```repl\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     assert blocks
     for step in "".join(blocks).split("plang> ")[1:]:
