@@ -110,6 +110,8 @@ class _Writer(ClauseWriter):
         ]
         used += ["lists"] * ("select_uniform" in text and "lists" not in used)
         text = "".join(f":- use_module(library({name})).\n" for name in used) + text
+        if Predicate("f", 1) in self.known and not self.only and self.chance(0.2):
+            queries.append(rng.choice(["f<2", "f>=2", "\\+f>2"]))
         return Case(
             text,
             list(dict.fromkeys(queries)),

@@ -205,12 +205,21 @@ class World:
             self.clauses, self.asserted = self.program.clauses, self.program.asserted.copy()
             self.tables, self.lasting, self.changes = {}, {}, 0
         sure = {}
-        for env, proof in self.solve([goal], {}, Search()):
+        for env, proof in self.solve([self._for_some_value(goal)], {}, Search()):
             answer = variant(resolve(goal, env))
             sure[answer] = sure.get(answer) or proof.sure
         if not all(sure.values()):
             raise Undecided
         return list(sure)
+
+    def _for_some_value(self, goal):
+        """In a query, `f < 2` holds if `f(X), X < 2` has a solution."""
+        name, args = name_of(goal), arguments(goal)
+        if name == ("\\+", 1):
+            return name[0], self._for_some_value(args[0])
+        if name[0] in COMPARISONS and (args[0], 1) in self.program.own:
+            return "some", (args[0], value := Var()), (name[0], value, args[1])
+        return goal
 
     def solve(self, goals, env, search, proof=Proof()):  # noqa: B008
         """Each solution of the goals of one clause, in Prolog's order."""
