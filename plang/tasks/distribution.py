@@ -21,6 +21,7 @@ _LEVELS = 0.025, 0.25, 0.5, 0.75, 0.975
 _BINS, _MOST_VALUES = 16, 24  # about so many bars, unless whole values can have one each
 _UNSHOWN = 0.001  # of the probability at each end, which shares one bar
 _BAR_CELLS = 40
+_FAR = 100  # deviations from zero
 
 
 class _Part(Protocol):
@@ -113,10 +114,13 @@ class Distribution:
         return Bin(label, low, high, max(self.cdf(high) - self.cdf(low), 0.0))
 
     def blocks(self, bars: bool = False) -> list[Block]:
-        mean, digits = f"{self.mean + 0.0:.8g}", 6 if self.exact else 3
+        offset = abs(self.mean) / self.deviation if self.deviation else math.inf
+        more = int(math.log10(min(offset, 1e9) + 1)) if offset > _FAR else 0  # to show the spread
+        mean, digits = f"{self.mean + 0.0:.{8 + min(more, 7)}g}", 6 if self.exact else 3
         if self.standard_error is not None:
-            mean = f"{self.mean:.4g} +- {1.96 * self.standard_error:.2g}"
-        low, _, median, _, high = (f"{value:.{digits}g}" for value in self.quantiles.values())
+            mean = f"{self.mean:.{4 + more}g} +- {1.96 * self.standard_error:.2g}"
+        quantiles = (f"{value:.{digits + more}g}" for value in self.quantiles.values())
+        low, _, median, _, high = quantiles
         summary = [["mean", mean], ["standard deviation", f"{self.deviation:.{digits}g}"]]
         summary += [["median", median], ["middle 95%", f"{low} to {high}"]]
         top = max(own.probability for own in self.bins)

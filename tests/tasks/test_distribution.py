@@ -96,3 +96,9 @@ def test_a_networks_states_may_be_numbers(tmp_path: Path):
     answers = model.query(f"{name} < 1", f"{name} > 7", evidence=[f"{name} =< 1"])
     assert list(answers.values()) == pytest.approx([0.4, 0])
     assert model.distribution(name).mean == pytest.approx(1.3)
+
+
+def test_a_narrow_spread_far_from_zero_shows():
+    shown = plang.parse("0.5::w(1000000001); 0.5::w(1000000002).").distribution("w(_)").text()
+    assert "1000000001.5" in shown
+    assert "1000000001 to 1000000002" in shown

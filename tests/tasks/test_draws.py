@@ -95,3 +95,23 @@ def test_the_plot_is_a_file_in_which_names_are_text(tmp_path, capsys):
     assert capsys.readouterr().out.count("\n") == 1
     assert "P('<a&>')" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
     assert main(["run", str(program), "--plot", str(program)]) == 1
+
+
+@pytest.mark.parametrize("method", ["sample", "rejection"])
+@pytest.mark.parametrize(
+    ("text", "log_odds"),
+    [(f"0.5::a. {w} :~ a. {w - 1} :~ \\+a.", 1) for w in (300, 700.5, 745.5, 1000)]
+    + [
+        (
+            f"0.5::a. t ~ normal(0, 1) :- a. t ~ normal(0.02, 1) :- \\+a. evidence(t ~= {x}).",
+            0.0002 - 0.02 * x,
+        )
+        for x in (10, 21, 37.3, 37.4)
+    ],
+)
+def test_extreme_weights_give_a_true_interval_or_none(text, log_odds, method):
+    try:
+        answers = plang.parse(text).query("a", draws=10_000, method=method, seed=1)
+    except plang.Untrustworthy:
+        return
+    assert abs(answers["a"] - 1 / (1 + math.exp(-log_odds))) <= 3 * answers.standard_errors["a"]

@@ -106,8 +106,8 @@ def eliminate(
     were harmless: no order does much better by putting them off. Further calls will take
     `to_come` steps."""
     count, arity = len(graph.sizes), lengths(graph.scope_start)
-    bits = np.bincount(owners(graph.scope_start), np.log2(graph.sizes)[graph.scope])
-    if bound < math.inf and bits.max(initial=0) > math.log2(bound) + 1:  # joining it is cubic
+    widths = np.bincount(owners(graph.scope_start), np.log2(graph.sizes)[graph.scope])
+    if bound < math.inf and widths.max(initial=0) > math.log2(bound) + 1:  # joining it is cubic
         return None, 0
     pairs = int(arity @ arity) // 2
     room = min(2 * pairs + 16, count * count // 2 + 1)

@@ -33,6 +33,7 @@ from plang.theory.job import Job
 
 _MOST_COLUMNS, _MOST_CURVES, _MOST_FIRST = 16, 4, 400
 _FOR_THE_EXACT = 1.0  # seconds of work, for the line that an estimate should reach
+_LEAST_ENTRY = 1e-100
 
 _Columns = list[tuple[Variable, list[int]]]  # each with a literal for each of its values
 
@@ -123,7 +124,7 @@ class _Sampler:
         self._model: Factored | None = None
         if queries.names:
             with suppress(OutOfReach):
-                self._model = tabulate(job, queries)
+                self._model = model if _is_in_range(model := tabulate(job, queries)) else None
 
     def solve(self, positions: Sequence[int], seen: Sequence[Observation]) -> Solution:
         job, queries = self._job, self._queries
@@ -156,6 +157,10 @@ class _Sampler:
             )
         return solution_of(counted, len(handles))
 
+    def _name(self, seen: Observation) -> str:
+        doubt = "" if seen.is_hard else f" at the odds {seen.if_true:g} : {seen.if_false:g}"
+        return self._job.theory.describe(seen) + doubt
+
     def _exactly(self, problem: Problem) -> Solution:
         """NaN, where that is not quick."""
         exact, budget = partial(solve, problem, Strategy("exact")), self._job.budget
@@ -168,11 +173,13 @@ class _Sampler:
         tables = [(*factor, True) for factor in model.conditionals.values()]
         tables += [(*factor, False) for _, factor in model.potentials if factor.scope]
         graph = FactorGraph.of(model.sizes(range(len(model.variables))), tables)
-        constant = math.prod(float(f.table) for _, f in model.potentials if not f.scope)
-        if not constant:
+        constants = [float(f.table) for _, f in model.potentials if not f.scope]
+        if not all(constants):
             raise self._job.impossible(seen)
         log_unit = self._job.grounded().log_unit([each.holding for each in seen if each.is_hard])
-        problem = Problem(graph, ints(), graph.no_evidence, math.log(constant) + log_unit)
+        problem = Problem(
+            graph, ints(), graph.no_evidence, sum(map(math.log, constants)) + log_unit
+        )
         events = [model.event(handle) for handle in [*handles, *(each.handle for each in seen)]]
         literals = ints([graph.literal(v, int(holds.argmax())) for v, holds in events])
         for at, (v, holds) in enumerate(events):
@@ -233,10 +240,16 @@ class _Sampler:
             )
             for at, p in enumerate(exact.tolist() if counted.kept else [])
         ]
-        given, count = list(map(self._job.theory.describe, seen)), int(counted.counts[-1])
+        given, count = list(map(self._name, seen)), int(counted.counts[-1])
         own = Run(counted.method, given, count, counted.kept, worlds, weights.tolist(), curves)
         self.runs.append(own)
         self.blocks.append(_described(own, counted, len(columns), len(names)))
+
+
+def _is_in_range(model: Factored) -> bool:
+    """Whether no product of a few of its entries underflows."""
+    factors = [*model.conditionals.values(), *(factor for _, factor in model.potentials)]
+    return not any(((table > 0) & (table < _LEAST_ENTRY)).any() for _, table in factors)
 
 
 def _described(run: Run, counted: Counted, columns: int, queries: int) -> list[Block]:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plang.arrays import Floats, ints
+from plang.errors import OutOfReach
 from plang.formats.layout import negation
 from plang.graph.dependencies import Links, strong_components
 from plang.ground.program import NONE, TRUE
@@ -88,10 +89,16 @@ class _Tabulation:
         self._names = dict(zip(names, numbered(names.values()), strict=True))
         self._definitions = {handle: self._definition(handle) for handle in names}
         self.model = Factored()
-        for block in self._blocks():
-            self._add(block)
         only_weighed = names.keys() - self._terms.keys() - {e.handle & ~1 for e in events}
-        self._add_potentials(broken, only_weighed)
+        blocks = list(self._blocks())
+        try:
+            with np.errstate(under="raise"):
+                for block in blocks:
+                    self._add(block)
+                self._add_potentials(broken, only_weighed)
+        except FloatingPointError:
+            message = "some probabilities or weights are too small for a table to show them"
+            raise OutOfReach(message, help="leave out `--steps`") from None
 
     def _own_atoms(self) -> dict[int, Term]:
         """Those of a library count as nameless."""
@@ -265,7 +272,7 @@ class _Tabulation:
                 factor = Factor((*scope, -1), table / table.sum(-1, keepdims=True))
             for v in scope[::-1] if len(parts) > 1 else ():
                 low, high = (f.reduce(factor.table, factor.scope.index(v)) for f in _EXTREMES)
-                if not (high - low > 1e-13 * high).any():
+                if not (1e13 * (high - low) > high).any():
                     factor = Factor(tuple(other for other in factor.scope if other != v), high)
             table = np.nan_to_num(factor.table, nan=1 / len(part.values))  # rows that cannot occur
             scope.append(self.model.add(part.variable, factor.scope[:-1], table))
