@@ -19,6 +19,9 @@ FORMATS = ("svg", "png", "dot")
 PLAIN, ASKED, OBSERVED, FORCED = "#e9eef2", "#bfe5e0", "#ffd9a0", "#dccbf5"
 
 _BAR_POINTS = 70
+# Its size is fixed, or Graphviz would spread its two parts over the width of a long title.
+_BAR = f'width="{_BAR_POINTS}" height="9" fixedsize="true"'
+_BARE = 'border="0" cellspacing="0" cellpadding="0"'
 _ROUND = 'style="filled,rounded", color="#8a949c"'
 
 
@@ -103,7 +106,7 @@ def card(
         )
         rows.append(
             f'<tr><td align="right">{label(bar.name)}</td>'
-            f'<td><table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table></td>'
+            f"<td><table {_BARE} {_BAR}><tr>{cells}</tr></table></td>"
             f'<td align="left">{label(bar.figure)}</td></tr>'
         )
     texts = [*map(label, lines), *([_aside(remark)] if remark else [])]

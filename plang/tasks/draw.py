@@ -25,8 +25,9 @@ from plang.formats.pictures import (
 from plang.graph.dependencies import parents
 from plang.graph.edit import relevant
 from plang.tasks.diagram import diagram_of
+from plang.tasks.diagram.asked import asked_beside
 from plang.tasks.diagram.parts import Diagram, Node, check_size, nothing_to_draw
-from plang.tasks.diagram.readings import Reading, handles_of, read
+from plang.tasks.diagram.readings import Reading, forced_in, handles_of, read
 from plang.theory.job import Job
 
 _STYLES = {
@@ -37,6 +38,7 @@ _STYLES = {
 }
 _COLOURS = {"observed": OBSERVED, "forced": FORCED}
 _WIDEST_ROW = 8  # nodes
+_LONGEST_QUERY = 120  # characters
 
 
 class Picture(NamedTuple):
@@ -87,9 +89,17 @@ def draw(job: Job, texts: Sequence[str], factor_graph: bool = False) -> Picture:
     statements += [
         f"n{a} -> n{b} [style=invis]" for a, b in zip(alone, alone[_WIDEST_ROW:], strict=False)
     ]
-    names = ", ".join(diagram.nodes[at].title for at in forced)
-    captions = [caption, names and f"forced: {names}", *diagram.notes]
+    pairs = zip(diagram.nodes, readings, strict=True)
+    names = ", ".join(name for node, own in pairs for name in forced_in(job, node, own))
+    asked = asked_beside(job, diagram, texts)
+    answers = [f"P({_shortened(bar.name)}) = {bar.figure}" for bar in asked.bars]
+    captions = [caption, names and f"forced: {names}", *answers, *asked.remarks, *diagram.notes]
     return Picture(digraph(statements, captions))
+
+
+def _shortened(name: str) -> str:
+    """A caption is cut after three lines, and the number must come before that."""
+    return name if len(name) <= _LONGEST_QUERY else name[:_LONGEST_QUERY] + "…"
 
 
 def _node(name: str, node: Node, reading: Reading) -> str:

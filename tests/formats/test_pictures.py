@@ -5,6 +5,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import plang
+from plang.formats.pictures import ASKED
 from plang.ui.cli import main
 
 MOOD = """
@@ -14,6 +15,9 @@ MOOD = """
 evidence(weekend, false).
 query(happy).
 """
+NETWORK = """network n {} variable A { type discrete [2] {on, off}; }
+variable B { type discrete [2] {on, off}; } probability (A) { table 0.2, 0.8; }
+probability (B | A) { (on) 0.9, 0.1; (off) 0.1, 0.9; }"""
 HOSTILE = '<script>"&\\N$x$</b>'
 
 
@@ -25,8 +29,53 @@ def test_the_network_has_posteriors_links_and_marked_evidence():
     picture = plang.parse(MOOD).draw("weather(_)")
     assert {"weather(_)", "sunny", "0.7", "happy", "0.63"} <= set(texts(picture.svg()))
     assert len(re.findall("->", picture.dot)) == 2
-    assert re.search(r'#ffd9a0.*<b>weekend', picture.dot)
+    assert re.search(r"#ffd9a0.*<b>weekend", picture.dot)
     assert picture.png().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("forced", "caption"),
+    [
+        ("a", "a"),
+        ("\\+a", "\\+a"),
+        ({"c(r)": False, "c(g)": True}, "c(g)"),
+        ({"c(r)": False}, "\\+c(r)"),
+    ],
+)
+def test_the_caption_says_what_is_forced_to_what(forced, caption):
+    model = plang.parse("0.5::a. 0.2::c(r); 0.8::c(g).")
+    assert f"forced: {caption}" in texts(model.draw(do=forced).svg())
+
+
+def test_the_caption_of_a_network(tmp_path):
+    (path := tmp_path / "n.bif").write_text(NETWORK)
+    assert "forced: B=off" in texts(plang.load(path).draw(do={"B": "off"}).svg())
+    picture = plang.load(path).draw("A=on | B=on")
+    assert "P(A=on|B=on) = 0.692" in texts(picture.svg())  # 0.18 / 0.26
+    assert ASKED not in picture.dot
+
+
+def test_a_query_that_no_bar_answers_is_answered_in_the_caption():
+    model = plang.parse("0.2::rain. 0.5::hose. wet :- rain ; hose. query(rain | wet).")
+    assert "P(rain|wet) = 0.333" in texts(model.draw().svg()) and ASKED not in model.draw().dot
+    shown = texts(model.draw("rain, hose", "hose", "rain | wet, \\+wet").svg())
+    answers = [text for text in shown if text.startswith("P(")]
+    assert answers == ["P(rain|wet) = 0.333", "P(rain,hose) = 0.1"]
+    assert any("has no answer" in text for text in shown)
+    assert "P(rain|wet) = 1" in texts(model.draw(evidence="\\+hose").svg())
+    undecided = plang.parse("?::go. 0.5::a. b :- go, a. query(a | b).").draw()
+    assert "`a|b` has no answer: depends on a decision" in texts(undecided.svg())
+
+
+def test_a_bars_parts_meet_under_a_long_name():
+    svg = ElementTree.fromstring(plang.parse(f"0.3::{'long' * 12}.").draw().svg())
+    green, white = (
+        [float(point.split(",")[0]) for point in part.get("points").split()]
+        for fill in ("#2a9d8f", "white")
+        for part in svg.findall(f".//{{*}}g[@class='node']/{{*}}polygon[@fill='{fill}']")
+    )
+    assert max(green) == pytest.approx(min(white))
+    assert max(white) - min(green) == pytest.approx(70)
 
 
 def test_the_factor_graph_names_its_variables():

@@ -116,3 +116,28 @@ def test_seventy_nodes_stay_readable(explore):
     for a, b in combinations(boxes, 2):
         beside = a["right"] <= b["left"] or b["right"] <= a["left"]
         assert beside or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
+
+
+def test_clicks_outlast_a_save_that_lacks_their_nodes(explore, tmp_path):
+    page, path = explore(LAWN), tmp_path / "model.pl"
+    value(page, "wet").click()
+    value(page, "hose", "false").click(modifiers=["Shift"])
+    shows(page, "rain", "1", "+.667")
+    path.write_text("0.2::rain.")
+    expect(page.locator("#settings .idle")).to_contain_text(["wet = true", "hose = false"])
+    page.get_by_label("Take back hose = false (forced)").click()
+    settled(page)
+    path.write_text(LAWN + "query(hose | rain).")
+    shows(page, "rain", "0.333", "+.133")
+    expect(page.locator("#settings .idle")).to_have_count(0)
+    expect(page.locator("#asked .figure")).to_have_text("0.5")
+
+
+def test_numbers_leave_room_for_names(explore):
+    page = explore("0.0000123::a_cause_with_a_long_name. b :- a_cause_with_a_long_name. 0.5::c.")
+    cut = """[...document.querySelectorAll('.name')]
+        .filter((name) => name.scrollWidth > name.clientWidth).map((name) => name.textContent)"""
+    for name in "true", "false", "false":
+        value(page, "b", name).click()
+        settled(page)
+        assert page.evaluate(cut) == []

@@ -140,3 +140,16 @@ def test_a_wrong_call_is_told_in_the_terminal(serve, tmp_path, capsys):
     for words in ["missing.pl"], ["-"], [str(tmp_path / "lawn.pl"), "--port", str(taken)]:
         assert main(["explore", *words, "--no-browser"]) == 1
         assert capsys.readouterr().err.startswith("error: ")
+
+
+def test_a_conditional_query_has_its_own_answer(serve):
+    client = serve(LAWN + "query(rain | wet).")
+    assert client.view()["asked"]["bars"] == [["rain|wet", pytest.approx(1 / 3), "0.333"]]
+    view = client.view("wet false observe")
+    assert "has no answer" in view["asked"]["remarks"][0] and "refusal" not in view
+    assert not any(node["asked"] for node in view["outline"]["nodes"])
+
+
+def test_clicks_that_do_not_apply_are_named(serve):
+    view = serve(LAWN).view("gone true observe", "rain heavy force", "wet true observe")
+    assert view["idle"] == ["gone", "rain"]

@@ -1,7 +1,7 @@
 """The model as a diagram of its variables, which `draw` and `explore` both show.
 
 `parts.py` is the description, `programs.py` and `networks.py` make one, and `readings.py` puts a
-job's numbers on it.
+job's numbers on it. `asked.py` answers the queries that those numbers do not.
 """
 
 from __future__ import annotations

@@ -19,7 +19,8 @@ def network_diagram(job: Job, texts: Sequence[str]) -> Diagram:
     needed = relevant(graph, graph.variables_of(ints(job.roots(queries))))
     shown = needed[: len(network.names)].nonzero()[0].tolist()
     check_size(len(shown))
-    asked = set(graph.variables_of(ints(queries.mentioned if texts else [])).tolist())
+    plain = [handle for at, handle in enumerate(queries.handles) if at not in queries.conditions]
+    asked = set(graph.variables_of(ints(plain if texts else [])).tolist())
     nodes = []
     for v in shown:
         name = network.names[v]

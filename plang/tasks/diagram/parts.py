@@ -29,7 +29,7 @@ class Node(NamedTuple):
     title: str  # unique in its diagram
     kind: NodeKind
     values: list[Value]
-    asked: bool = False
+    asked: bool = False  # by a query without a condition
     details: tuple[str, ...] = ()  # the distributions of a continuous variable
 
     @property

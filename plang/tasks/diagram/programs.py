@@ -88,12 +88,14 @@ class _Drafting:
         self._job, self._theory, self._whole = job, free.regrounded(), whole
         self._grounder = grounder = self._theory.grounder
         self._own = set(grounder.predicates()) - {DISTRIBUTED}
-        events = asked_events(job.queries(texts, also_own=True))
+        events = asked_events(queries := job.queries(texts, also_own=True))
         check_size(len(events) // _ATOMS_IN_A_NODE)
         asked = [self._formula(event.name) for event in events]
         seen = [self._formula(each.formula) for each in job.observations]
         self._roots = [h for formula in asked + seen for _, h in grounder.conditions(formula)]
-        self._asked = set(self._atoms_in(asked))
+        plain = {name for at, name in enumerate(queries.names) if at not in queries.conditions}
+        answered = (f for f, event in zip(asked, events, strict=True) if event.name in plain)
+        self._asked = set(self._atoms_in(answered))
         self._handles: dict[Term, int] = {}  # of the atoms that are shown
         self._ask([*self._atoms_in(asked), *self._atoms_in(seen)])
         if job.theory.has_default_queries and not texts:

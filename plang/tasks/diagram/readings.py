@@ -13,6 +13,7 @@ from plang.errors import PlangError
 from plang.formats.pictures import Bar
 from plang.graph.dependencies import parents, reachable
 from plang.ground.arithmetic import finite_number
+from plang.ground.program import TRUE
 from plang.syntax.goals import AND, CONNECTIVES, operands
 from plang.syntax.terms import Term, indicator
 from plang.syntax.unify import arguments
@@ -63,7 +64,7 @@ def read(job: Job, diagram: Diagram) -> Readings:
     handles = [handles_of(job, node) for node in diagram.nodes]
     stakes = _stakes(job) if any(node.kind == "utility" for node in diagram.nodes) else []
     every = [*(handle for own in handles for handle in own), *(handle for handle, _ in stakes)]
-    reasons = _reasons(job, every)
+    reasons = reasons_of(job, every)
     known = list(dict.fromkeys(handle for handle in every if handle not in reasons))
     answers = _answers(job, known) if known else None
 
@@ -108,6 +109,23 @@ def _stakes(job: Job) -> list[tuple[int, float]]:
     return [(due, finite_number(amount, "as a utility", span)) for due, amount, span in payments]
 
 
+def forced_in(job: Job, node: Node, reading: Reading) -> list[str]:
+    """What a node is forced to, as formulas. It may be only some of a variable's atoms."""
+    theory = as_program(job.theory)
+    if theory is None:
+        bars = zip(node.values, reading.bars, strict=True)
+        states = [str(value.formula) for value, bar in bars if bar and bar.probability > 0.5]
+        return (states or [node.title]) if reading.mark == "forced" else []
+    holds = {
+        theory.show(value.formula): theory.events(value.formula)[0].handle == TRUE
+        for value in node.values
+        if theory.grounder.is_forced(value.formula)
+    }
+    if reading.mark == "forced" and any(holds.values()):
+        return [name for name in holds if holds[name]]
+    return [name if holds[name] else f"\\+{name}" for name in holds]
+
+
 def _mark(job: Job, node: Node, handles: list[int]) -> Mark:
     if theory := as_program(job.theory):
         atoms = (atom for value in node.values for atom in operands(value.formula, CONNECTIVES))
@@ -118,7 +136,7 @@ def _mark(job: Job, node: Node, handles: list[int]) -> Mark:
     return "forced" if is_forced else "observed" if observations_of(job, node, handles) else ""
 
 
-def _reasons(job: Job, handles: list[int]) -> dict[int, str]:
+def reasons_of(job: Job, handles: list[int]) -> dict[int, str]:
     """Why some formulas have no probability."""
     grounded = job.grounded()
     if not isinstance(grounded, GroundedProgram):

@@ -14,6 +14,7 @@ from plang.files import FilePath, read_bytes, refusing_reads
 from plang.kernel import foresee
 from plang.model import Model
 from plang.tasks.diagram import diagram_of
+from plang.tasks.diagram.asked import asked_beside
 from plang.tasks.diagram.parts import Diagram, Node, Value, nothing_to_draw
 from plang.tasks.diagram.readings import handles_of, observations_of, read
 from plang.tasks.logic.why import why
@@ -121,7 +122,7 @@ class Explorer:
             view |= {"isStale": bool(self._error), "error": self._error or self._loaded.faults}
             if request.version != self._version:
                 view["outline"] = self._loaded.outline
-            chosen, view["clicks"] = self._chosen(self._loaded.diagram, request)
+            chosen, view["idle"] = self._chosen(self._loaded.diagram, request)
             try:
                 view |= self._readings(self._loaded, chosen)
             except PlangError as error:
@@ -132,17 +133,18 @@ class Explorer:
                 view["why"] = self._why(model, chosen, request.why)
             return view
 
-    def _chosen(self, diagram: Diagram, request: Request) -> tuple[list[_Chosen], list[Json]]:
-        """The clicks that still mean something, since the files may have changed."""
+    def _chosen(self, diagram: Diagram, request: Request) -> tuple[list[_Chosen], list[str]]:
+        """The clicks that apply to the files as they are now, and the nodes of the others."""
         nodes = {node.title: node for node in diagram.nodes}
-        chosen, kept = [], []
+        chosen, idle = [], []
         for click in {click.node: click for click in request.clicks}.values():
-            if node := nodes.get(click.node):
-                value = next((each for each in node.values if each.name == click.value), None)
-                if value or click.mode == "free":
-                    chosen.append(_Chosen(node, value, click.mode))
-                    kept.append(click._asdict())
-        return chosen, kept
+            node = nodes.get(click.node)
+            value = next((v for v in node.values if v.name == click.value), None) if node else None
+            if node and (value or click.mode == "free"):
+                chosen.append(_Chosen(node, value, click.mode))
+            else:
+                idle.append(click.node)
+        return chosen, idle
 
     @contextmanager
     def _job(
@@ -167,6 +169,7 @@ class Explorer:
     def _readings(self, loaded: _Loaded, chosen: Sequence[_Chosen]) -> Json:
         with self._job(loaded.model, chosen) as job:
             readings, caption = read(job, loaded.diagram)
+            asked = asked_beside(job, loaded.diagram, self._queries)
         forced = {at for at, own in enumerate(readings) if own.mark == "forced"}
         return {
             "readings": [
@@ -175,6 +178,7 @@ class Explorer:
             ],
             "cut": [at for at, link in enumerate(loaded.diagram.links) if link.is_cut(forced)],
             "caption": caption,
+            "asked": {"bars": [bar[:3] for bar in asked.bars], "remarks": asked.remarks},
         }
 
     def _answer(self, model: Model, chosen: Sequence[_Chosen], text: str) -> Json:

@@ -4,6 +4,7 @@ import { html, plainButton, showValue, svg, valueRow } from "./elements.js";
 import { layOut } from "./layout.js";
 
 const CROWDED = 25;  // nodes
+const WIDEST = 280;  // pixels, the `max-width` of a node
 const ARROW = 7;
 const HEADS = { cause: "M0 0L8 4L0 8z", information: "M0 0L8 4L0 8L4 4z", negation: "M0 0h2.5v8H0z" };
 
@@ -160,9 +161,13 @@ export class Network {
   }
 }
 
-// Cards keep their places from click to click, unless a remark comes or goes.
-const isResized = ({ box, element }) =>
-  !box || Math.abs(element.offsetHeight - box.height) > 2 || element.scrollWidth > box.width + 2;
+// Cards keep their places from click to click, unless a remark comes or goes, or a long number
+// takes the room of a name.
+const isResized = ({ box, element, rows }) =>
+  !box || Math.abs(element.offsetHeight - box.height) > 2 || element.scrollWidth > box.width + 2 ||
+  (box.width < WIDEST && rows.some((row) => isCut(row.querySelector(".name"))));
+
+const isCut = (element) => element.scrollWidth > element.clientWidth;
 
 function linkPath(points, kind) {
   const [x, y] = points.at(-1), isUp = y < points[0][1];

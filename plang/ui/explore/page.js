@@ -5,6 +5,7 @@ import { Network } from "./network.js";
 
 const POLL = 300;  // milliseconds between looks at the files
 const MOST_MOVED = 8, MOST_FORMULAS = 50;
+const MODES = { observe: "observed", force: "forced", free: "not observed" };
 const GONE = "plang does not answer. If it has been started again, open its new address.";
 
 const $ = (id) => document.getElementById(id);
@@ -40,9 +41,9 @@ async function update(change = {}) {
   document.title = `${($("title").textContent = next.title)} – plang`;
   showText("error", next.error && next.error + (next.isStale ? "\n\nBelow is the last model without an error." : ""));
   showText("refusal", next.refusal && (isRefused ? "That step was not taken.\n" : "") + next.refusal);
-  if (isRefused || !next.clicks) return false;
+  if (isRefused || !next.idle) return false;
   if (next.outline) build(next.outline);
-  Object.assign(state, change, { clicks: next.clicks });
+  Object.assign(state, change);
   if (isStep) before = numbers;
   view = next;
   show();
@@ -119,6 +120,7 @@ function show() {
   $("why-part").hidden = !view.why;
   $("why-title").textContent = `Why ${state.why}?`;
   $("why").textContent = view.why ?? "";
+  showAsked();
   showAnswers();
   showSettings(readings);
   showMoved();
@@ -137,15 +139,24 @@ function fill(id, items) {
   if (hadFocus) ($(id).querySelector("button") ?? network).focus();
 }
 
+function answerRow([name, ...now]) {
+  const row = valueRow("div", name);
+  numbers.set(keyOf(name), now);
+  showValue(row, now, before.get(keyOf(name)));
+  return row;
+}
+
+// The queries of the files and of `-q` that no node answers.
+function showAsked() {
+  const { bars = [], remarks = [] } = view.asked ?? {};
+  $("asked-part").hidden = !bars.length && !remarks.length;
+  fill("asked", [...bars.map(answerRow), ...remarks].map((each) => html("li", {}, each)));
+}
+
 function showAnswers() {
   fill("answers", (view.answers ?? []).map(({ error, bars = [], more }, at) => {
     const formula = state.formulas[at];
-    const rows = bars.map(([name, ...now]) => {
-      const row = valueRow("div", name);
-      numbers.set(keyOf(name), now);
-      showValue(row, now, before.get(keyOf(name)));
-      return row;
-    });
+    const rows = bars.map(answerRow);
     const forget = () => inTurn(() => update({ formulas: state.formulas.filter((each) => each !== formula) }));
     return html(
       "li", {},
@@ -156,16 +167,25 @@ function showAnswers() {
   }));
 }
 
+// A click whose node or value the files lack is kept, since the next save may bring that back.
 function showSettings(readings) {
+  const isIdle = (click) => view.idle.includes(click.node);
+  const idle = state.clicks.filter(isIdle).map(({ node, value, mode }) => {
+    const text = `${node}${value && ` = ${value}`} (${MODES[mode]})`;
+    const undo = plainButton("×", `Take back ${text}`, () => step(() => without(node)));
+    return html("li", { class: "idle" }, html("span", {}, `${text} does not apply: it is not in the model now`), undo);
+  });
   const items = nodes.flatMap(({ title, values }, place) => {
-    const { mark, bars } = readings[place], own = state.clicks.find((click) => click.node === title);
+    const { mark, bars } = readings[place];
+    const own = state.clicks.find((click) => click.node === title && !isIdle(click));
     if (!mark && !own) return [];
     const value = own?.value || (mark && values[bars.findIndex((bar) => bar?.[0] > 1 - 1e-9)]);
-    const how = own ? { observe: "observed", force: "forced", free: "not observed" }[own.mode] : `${mark}, as given`;
+    const how = own ? MODES[own.mode] : `${mark}, as given`;
     const text = `${title}${value ? ` = ${value}` : ""} (${how})`;
     const undo = own || mark === "observed" ? plainButton("×", `Take back ${text}`, () => step(() => withdrawn(title))) : "";
     return [html("li", { class: mark }, html("span", {}, text), undo)];
   });
+  items.push(...idle);
   fill("settings", items.length ? items : [html("li", {}, "Nothing yet: click a value.")]);
 }
 
