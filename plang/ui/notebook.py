@@ -93,18 +93,19 @@ class _Cells:
         parser = parser_for(command, COMMANDS[command], with_files=False)
         parser.prog = f"%%plang {command}"
         add = parser.add_argument
-        add("--as", dest="variable", metavar="NAME", help="keep the model in this variable")
-        add("--with", dest="bases", action="append", default=[], metavar="NAME", help="build on it")
+        # No command names an argument with a leading underscore, so these clash with none.
+        add("--as", dest="_as", metavar="NAME", help="keep the model in this variable")
+        add("--with", dest="_with", action="append", default=[], metavar="NAME", help="build on it")
         args = parse(parser, command_words(command, rest))
-        if args.variable and not args.variable.isidentifier():
-            raise PlangError(f"`{args.variable}` cannot be the name of a variable")
+        if args._as and not args._as.isidentifier():
+            raise PlangError(f"`{args._as}` cannot be the name of a variable")
         args.files, args.warns = [], False
-        name = f"<cell {args.variable}>" if args.variable else "<cell>"
+        name = f"<cell {args._as}>" if args._as else "<cell>"
         source = Source(name, composed(with_plain_line_ends(cell.removeprefix("\ufeff"))))
         try:
             model = self._model(source, args)
-            if args.variable:
-                self._variables[args.variable] = model
+            if args._as:
+                self._variables[args._as] = model
                 self._cell_of[source] = self._identity(source)
             if command != "check":
                 _warn(model, source, args)
@@ -119,11 +120,11 @@ class _Cells:
 
     def _model(self, source: Source, args: Namespace) -> Model:
         models = self._models()
-        for name in args.bases:
+        for name in args._with:
             if name not in models:
                 hint = did_you_mean(name, models) or f"run a cell with `--as {name}` first"
                 raise PlangError(f"no model is named `{name}`", help=hint)
-        bases = [models[name] for name in args.bases]
+        bases = [models[name] for name in args._with]
         if len(bases) == 1 and not source.text.strip():
             return bases[0]
         own = self._identity(source)
@@ -142,7 +143,7 @@ class _Cells:
         if not (missing := re.match(r"nothing defines `([^`/]+)", error.diagnostic.message)):
             return
         for name, model in reversed(self._models().items()):
-            if name not in (*args.bases, args.variable) and missing[1] in model._theory.names():
+            if name not in (*args._with, args._as) and missing[1] in model._theory.names():
                 hint = f"the model `{name}` defines it: add `--with {name}` to the first line"
                 error.diagnostic = error.diagnostic._replace(help=hint)
                 return
@@ -170,7 +171,7 @@ def _warn(model: Model, source: Source, args: Namespace) -> None:
 
 def _result(command: str, args: Namespace, model: Model) -> object:
     wants_json = args.json
-    if command == "run" and args.variable and not (wants_json or args.query or args.report):
+    if command == "run" and args._as and not (wants_json or args.query or args.report):
         with model.job(options_of(args)) as job:
             if not job.queries([]).names:  # the cell only defines
                 return None

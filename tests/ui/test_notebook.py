@@ -7,6 +7,8 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import plang
+from plang.ui.arguments import parser_for
+from plang.ui.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 HOSTILE = "'<b>x</b>'"
@@ -130,3 +132,17 @@ def test_the_cells_of_the_manual(shell):
     cells = re.findall(r"^```cell\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     _, asked, explained = (shell.run_cell(cell).result for cell in cells)
     assert (asked["toothache"], explained.probability) == pytest.approx((0.12, 1))
+
+
+@pytest.mark.parametrize("asked", ["temp", "'d(_)'"])
+def test_a_commands_argument_is_not_the_name_of_the_model(shell, asked):
+    shell.user_ns["temp"] = 21
+    cell = f"%%plang distribution {asked} --as heat\ntemp ~ normal(0, 1). 0.5::d(1); 0.5::d(2)."
+    assert shell.run_cell(cell).success
+    assert (shell.user_ns["temp"], type(shell.user_ns["heat"])) == (21, plang.Model)
+
+
+def test_no_command_has_an_argument_that_could_be_the_magics():
+    for name, command in COMMANDS.items():
+        for action in parser_for(name, command, with_files=False)._actions:
+            assert action.dest[0] != "_" and not {"--as", "--with"} & {*action.option_strings}

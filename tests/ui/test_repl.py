@@ -372,3 +372,78 @@ def test_a_percentage_ends_its_entry(script):
 def test_hints_use_the_repls_spelling(script):
     _, _, err = script("?::go.\n:why\n?- go.\n")
     assert "`:why GOAL`" in err and "`:decide`" in err and "plang" not in err
+
+
+@pytest.mark.parametrize("load", [":load w.pl", "consult(w).", ":- consult(w).", ":load outer"])
+def test_a_saved_file_takes_the_place_of_what_it_holds(script, tmp_path, load):
+    (tmp_path / "outer.pl").write_text(":- consult(w).")
+    steps = f"0.2::rain.\n:save w.pl\n0.5::a.\n{load}\n?- rain, a.\n:undo\n{load}\n?- rain.\n"
+    status, lines, err = script(steps)
+    assert (status, lines) == (0, ["rain,a:\t0.1", "rain:\t0.2"])
+    assert "takes the place" in err and "second cause" not in err
+
+
+def test_a_saved_file_takes_the_place_of_a_changed_one(script, tmp_path):
+    (tmp_path / "lawn.pl").write_text(LAWN)
+    steps = ":set rain=0.5\n:save a.pl\n:set sprinkler=0.1\n:load a.pl\n:fix\n?- rain.\n?- wet.\n"
+    assert script(steps, "lawn.pl")[:2] == (0, ["rain:\t0.5", "wet:\t0.55"])
+
+
+@pytest.mark.parametrize(
+    ("steps", "both", "fixed"),
+    [
+        ("0.3::sprinkler.\n:load lawn", 0.65, 0.5),
+        (":load lawn\n:load more", 0.65, 0.3),
+        ("0.5::sprinkler.\n:save! w.pl\n:set sprinkler=0.3\n:load w.pl", 0.65, 0.3),
+        (":load lawn\n0.3::sprinkler. a.", 0.65, 0.3),
+        (":load lawn\n:delete sprinkler\n0.3::sprinkler.\n:reload", 0.65, 0.3),
+    ],
+)
+def test_a_load_tells_of_a_second_cause(script, tmp_path, steps, both, fixed):
+    (tmp_path / "lawn.pl").write_text(LAWN)
+    (tmp_path / "more.pl").write_text("0.3::sprinkler.")
+    status, lines, err = script(f"{steps}\n?- sprinkler.\n:fix\n")
+    assert (status, lines) == (0, [f"sprinkler:\t{both}", f"sprinkler:\t{fixed}"])
+    assert "second cause of `sprinkler`" in err
+    assert script(f"{steps}\n:reload\n")[2].count("second cause") == 1
+
+
+def test_loading_editing_and_saving_on_a_terminal(terminal, tmp_path):
+    terminal("0.2::rain. 0.5::cold.")
+    terminal(":save w.pl")
+    terminal("?- rain.")
+    terminal("?- cold.")
+    (tmp_path / "change").write_text("0.2>0.3")
+    assert "0.3  +0.1" in terminal(":edit w.pl")
+    assert terminal(":reload") == ""
+    (tmp_path / "w.pl").write_text("0.7::rain. 0.5::cold.")
+    shown = terminal(":reload")
+    assert "+0.4" in shown and "cold" not in shown
+    shown = terminal(":save w.pl")
+    assert "error" in shown and "Replace" not in shown
+
+
+def test_a_draft_outlasts_later_entries(terminal, tmp_path):
+    terminal("0.2::a. 0.5::b.")
+    (tmp_path / "change").write_text("0.5::b.>0.5::b.\n0.7::d(.")
+    assert "your text is kept" in terminal(":edit")
+    terminal("0.4::c.")
+    terminal(":set a=0.9")
+    (tmp_path / "change").write_text("(.>.")
+    terminal(":edit")
+    assert terminal("listing.").split() == ["0.5::b.", "0.7::d.", "0.9::a.", "0.4::c."]
+
+
+@pytest.mark.parametrize("back", [":withdraw all", ":withdraw wet"])
+@pytest.mark.parametrize("clause", ["", "0.5::cold."])
+def test_evidence_that_shares_a_line_can_be_withdrawn(script, clause, back):
+    steps = f"{clause} evidence(wet). evidence(sprinkler, false).\n?- rain.\n{back}\n"
+    assert script(LAWN + steps) == (0, ["rain:\t1", "rain:\t0.2"], "")
+
+
+def test_a_second_utility_adds_until_it_is_fixed(script, tmp_path):
+    (tmp_path / "u.pl").write_text("?::go. utility(go, -20). 0.5::a. utility(a, 1).")
+    steps = ":delete utility(go, 3)\nutility(go,-5).\n:fix\nlisting(utility).\n"
+    _, lines, err = script(steps, "u.pl")
+    assert lines == ["utility(go,-5).", "utility(a, 1)."]
+    assert "second utility of `go`" in err and "there is no clause" in err

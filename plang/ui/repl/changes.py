@@ -41,7 +41,12 @@ def meant_by(session: Session, text: str) -> list[Written]:
     near = [own for own in known if keys & (own.defined or {None})]
     found = []
     if all(head.weight is None for head in asked.heads):
-        found = [own for own in near if own.shape(False) == asked.shape(False)]
+        found = [
+            own
+            for own in near
+            if own.shape(False) == asked.shape(False)
+            and all(any(may_be(a.atom, h.atom) for h in own.heads) for a in asked.heads)
+        ]
     if not found and (fact := asked.fact) and fact.weight is None:
         found = [own for own in near if any(may_be(fact.atom, h.atom) for h in own.heads)]
         if len(found) == 1 and not any(_covers(fact.atom, h.atom) for h in found[0].heads):

@@ -6,29 +6,30 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from plang.errors import Diagnostic, PlangError, Source, respelling
-from plang.files import composed, write_whole
+from plang.files import check_writable, composed, write_whole
 from plang.formats.layout import LINE
 from plang.syntax import parse_goal, show
 from plang.syntax.terms import Struct, indicator, list_items
 from plang.ui.arguments import options_of, parse, parser_for
 from plang.ui.calls import Call, asked_in, perform, show_progress
 from plang.ui.commands import ALIASES, COMMANDS
-from plang.ui.repl import changes, editor, manual
-from plang.ui.repl.advice import Advice, advice_on, question_in
+from plang.ui.repl import changes, copies, editor, manual
+from plang.ui.repl.advice import Advice, advice_on, advice_on_many, question_in
 from plang.ui.repl.listing import defines, listing, summary, text_of
 from plang.ui.repl.session import Session, State
 from plang.ui.repl.typed import (
+    TYPED,
     code_of,
     command_in,
     command_words,
-    observed_formula,
     one_path,
     path_of,
     read_setting,
+    split_evidence,
     split_words,
     subject,
     without_comments,
@@ -37,10 +38,8 @@ from plang.ui.repl.warner import Warner
 from plang.ui.repl.watching import Watcher
 from plang.ui.repl.written import Written
 
-_EVIDENCE = re.compile(r"\s*evidence\(")
 _PROLOG = re.compile(r"listing\b|(?:re)?consult\(|\[")
 _MOST_WATCHED = 8
-_TYPED = "<input>"
 
 
 class Interpreter:
@@ -52,6 +51,7 @@ class Interpreter:
         self._warner = Warner()
         self._offer: tuple[State, Advice, Source | None] | None = None  # with the entry
         self._draft: tuple[tuple[Source, ...], str] | None = None  # of these clauses, with a fault
+        self._saves: dict[str, State] = {}  # what each file was written from, by its real path
 
     def enter(self, text: str, line_number: int = 1) -> bool:
         """Carry out one entry, and say whether that worked. One that fails changes nothing."""
@@ -77,7 +77,7 @@ class Interpreter:
         if is_query:
             return self._ask(goal)
         if code:
-            return self._add(Source(_TYPED, "\n" * (line_number - 1) + composed(text)))
+            return self._add(Source(TYPED, "\n" * (line_number - 1) + composed(text)))
         return None
 
     def _command(self, name: str, rest: str, force: str) -> bool | None:
@@ -108,9 +108,10 @@ class Interpreter:
         elif items or key in (("consult", 1), ("reconsult", 1)):
             files = items or list_items(argument) or [argument]
             if any(indicator(file) == ("library", 1) for file in files):
-                self._add(Source(_TYPED, f":- consult({show(goal if items else argument)}).\n"))
+                self._add(Source(TYPED, f":- consult({show(goal if items else argument)}).\n"))
             else:
                 self.load_files([*map(path_of, files)])
+                self._show_moved()
         else:
             return False
         return True
@@ -158,11 +159,13 @@ class Interpreter:
     def _add(self, source: Source) -> bool:
         """Add clauses. Plain evidence is observed instead, so that it can be withdrawn."""
         session, state = self.session, self.session.state
-        if _EVIDENCE.match(source.text) and (formula := observed_formula(source)):
-            self._observe(formula)
+        formulas, source = split_evidence(source)
+        if formulas and not code_of(source.text):
+            self._observe(*formulas)
             return True
+        evidence = _with_observed(state.evidence, formulas)
         try:
-            session.move_to(session.with_model(state._replace(clauses=(*state.clauses, source))))
+            self._read(state._replace(clauses=(*state.clauses, source), evidence=evidence))
         except PlangError as error:
             span, question = error.diagnostic.span, question_in(source.text)
             if not (question and span and span.source is source):
@@ -171,18 +174,59 @@ class Interpreter:
             self._advise(Advice("", f"if it is a question, `:fix` runs `?- {question}.`", question))
             return False
         advice = advice_on(session, source)
-        self._warner.warn(session.model, but=source if advice else None)
+        self._warner.warn(session.model, formulas, but=source if advice else None)
         for remark in self.watcher.drop_broken_settings():
             _say("note", remark)
         if advice:
             self._advise(advice, source)
-        elif sys.stdout.isatty() and code_of(source.text).startswith("query("):
+        else:
+            known = _real(state.model.paths if state.model else ())
+            arrived = _real(session.model.paths) - known
+            if arrived or len(changes.read_clauses(session, source)) > 1:
+                self._note_second_causes(state, arrived, source)
+        if sys.stdout.isatty() and (formulas or code_of(source.text).startswith("query(")):
             self._show_change()
         return True
 
+    def _read(self, state: State, named: Sequence[str] = ()) -> None:
+        """Move to the state, with its files read again. A file that this session saved, whether
+        it is `named` or consulted, takes the place of what it holds."""
+        session, replacing = self.session, []
+        seen = _real(session.model.paths) if self._saves else set()
+        staying = [file for file in state.files if os.path.realpath(file) in _real(named)]
+
+        def replace_saved(state: State, paths: Iterable[str | os.PathLike[str]]) -> State:
+            for path in paths:
+                if (real := os.path.realpath(path)) in self._saves and real not in seen:
+                    seen.add(real)
+                    rest = copies.without_saved(state, self._saves[real], staying)
+                    if rest != state._replace(model=None):
+                        state = rest
+                        replacing.append(os.fspath(path))
+            return state
+
+        state = session.with_model(replace_saved(state, named))
+        assert state.model
+        state = replace_saved(state, state.model.paths)
+        session.move_to(state if state.model else session.with_model(state))
+        for path in replacing:
+            _say("note", f"{path} takes the place of what you saved in it; later entries stay")
+
+    def _note_second_causes(
+        self, before: State, arrived: set[str], entry: Source | None = None, again: bool = False
+    ) -> None:
+        """Beside a file that is read `again`, or was saved here, the typed clause is the later."""
+        again |= not arrived.isdisjoint(self._saves)
+
+        def is_new(source: Source) -> bool:
+            return source is entry or os.path.realpath(source.name) in arrived
+
+        if advice := advice_on_many(self.session, before, is_new, prefer_typed=again):
+            self._advise(advice)
+
     def _advise(self, advice: Advice, entry: Source | None = None) -> None:
-        if advice.did:
-            _say("note", advice.did)
+        for did in advice.did.splitlines():
+            _say("note", did)
         _say("help" if advice.did else "note", advice.offer)
         if advice.question or advice.older:
             self._offer = self.session.state, advice, entry
@@ -193,7 +237,9 @@ class Interpreter:
             raise PlangError("there is nothing to fix", help="`:delete` takes out any clause")
         (_, advice, entry), self._offer = self._offer, None  # type: ignore[assignment]
         if not advice.question:
-            assert entry
+            if not entry:
+                self._take_out(advice.older)
+                return True
             session.move_to(changes.corrected(session, advice.older, entry))
             old, new = advice.older[-1].brief(), " ".join(without_comments(entry.text).split())
             _say("note", f"`{old}` is now `{new}`{_unchanged_file(advice.older)}")
@@ -206,7 +252,9 @@ class Interpreter:
     def _delete(self, clause: str) -> None:
         if not clause:
             raise PlangError("no clause was named", help="name one in full, as in `0.2::cavity`")
-        clauses = changes.meant_by(self.session, composed(clause))
+        self._take_out(changes.meant_by(self.session, composed(clause)))
+
+    def _take_out(self, clauses: Sequence[Written]) -> None:
         self.session.move_to(self.session.with_model(changes.replaced(self.session, clauses)))
         more = f" and {len(clauses) - 1:,} more" * (len(clauses) > 1)
         _say("note", f"deleted `{clauses[0].brief()}`{more}{_unchanged_file(clauses)}")
@@ -231,13 +279,20 @@ class Interpreter:
             session.move_to(session.state._replace(probabilities=tuple(settings.items())))
         self._show_change()
 
-    def _show_change(self) -> None:
+    def _show_moved(self) -> None:
+        if sys.stdout.isatty() and self.session.state.watched:  # a script prints only what it asks
+            self._show_change(only_moved=True)
+
+    def _show_change(self, only_moved: bool = False) -> None:
         """After a change to the clauses, which stands even if it breaks what was asked or set."""
         self._warner.warn(self.session.model)
         for remark in self.watcher.drop_broken_settings() + self.watcher.drop_broken_queries():
             _say("note", remark)
         try:
-            self.watcher.show_again(self.session.state.evidence)
+            if only_moved:
+                self.watcher.show_moved()
+            else:
+                self.watcher.show_again(self.session.state.evidence)
         except PlangError as error:
             show_progress("")
             hint = "`:undo` takes back this change"
@@ -248,7 +303,7 @@ class Interpreter:
         state, line = self.session.state, 1
         path = os.path.expanduser(what.strip("'\""))
         if not what:
-            path = state.files[-1] if state.files and not state.clauses else _TYPED
+            path = state.files[-1] if state.files and not (state.clauses or self._draft) else TYPED
         elif not os.path.exists(path) and "." not in path:
             span = changes.of_predicate(self.session, what)[0].span
             if not span:
@@ -256,7 +311,7 @@ class Interpreter:
                     f"`{what}` comes from a file that is not a program", help="name its file"
                 )
             path, line = span.source.name, span.source.position(span.start)[0]
-        if path == _TYPED:
+        if path == TYPED:
             self._edit_typed()
         else:
             editor.edit_file(path, line)
@@ -267,13 +322,16 @@ class Interpreter:
 
     def _edit_typed(self) -> None:
         state = self.session.state
-        text = "".join(f"{source.text.strip()}\n" for source in state.clauses)
-        if self._draft and self._draft[0] == state.clauses:
-            text = self._draft[1]
+        text = copies.as_text(state.clauses)
+        if self._draft:
+            then, text = self._draft
+            if then != state.clauses:
+                text = copies.brought_up_to_date(text, then, state.clauses)
+                _say("note", "this is the text that was kept, with your changes since at its end")
         text = editor.edit_text(text)
         self._draft = state.clauses, text
         try:
-            clauses = (Source(_TYPED, text),) * bool(text.strip())
+            clauses = (Source(TYPED, text),) * bool(text.strip())
             self.session.move_to(self.session.with_model(state._replace(clauses=clauses)))
         except PlangError as error:
             message, span, hint, related, _ = error.diagnostic
@@ -285,13 +343,11 @@ class Interpreter:
         self.watcher.show_again(evidence)  # impossible evidence is refused here
         self.session.move_to(self.session.state._replace(evidence=tuple(evidence)))
 
-    def _observe(self, formula: str) -> None:
-        """A new value for an atom or a variable replaces the old one."""
-        if not formula:
+    def _observe(self, *formulas: str) -> None:
+        if not all(formulas):
             raise PlangError("nothing was named to observe", help="write `:observe toothache`")
-        self._warner.warn(self.session.model, [formula])
-        kept = [seen for seen in self.session.state.evidence if subject(seen) != subject(formula)]
-        self._change_evidence([*kept, formula])
+        self._warner.warn(self.session.model, formulas)
+        self._change_evidence(_with_observed(self.session.state.evidence, formulas))
 
     def _withdraw(self, which: str) -> None:
         evidence = self.session.state.evidence
@@ -302,8 +358,9 @@ class Interpreter:
             if which != "all" and position != number and subject(seen) != subject(which)
         ]
         if len(kept) == len(evidence):
+            is_named = which not in ("", "all")
             raise PlangError(
-                f"`{which}` has not been observed here" if which else "nothing has been observed",
+                (f"`{which}` has not" if is_named else "nothing has") + " been observed here",
                 help="`:list` shows the evidence; for a file's own, `:delete evidence(...)`",
             )
         self._change_evidence(kept)
@@ -333,12 +390,12 @@ class Interpreter:
         paths: dict[str, str] = {}
         for file in (*state.files, *files):
             paths.setdefault(os.path.realpath(file), file)
-        fresh = {os.path.realpath(file) for file in (*files, *again)}
+        fresh = _real([*files, *again])
         kept = tuple(own for own in state.changed if os.path.realpath(own.name) not in fresh)
         loaded = state._replace(files=tuple(paths.values()), changed=kept)
-        if fresh & {*map(os.path.realpath, state.files)}:
+        if is_again := bool(fresh & _real(state.files)):
             loaded = loaded._replace(probabilities=())
-        self.session.move_to(self.session.with_model(loaded))
+        self._read(loaded, files)
         for fact, _ in state.probabilities[len(loaded.probabilities) :]:
             _say("note", f"`{fact}` is no longer set")
         for remark in self.watcher.drop_broken_settings():
@@ -347,21 +404,27 @@ class Interpreter:
             if source not in kept:
                 _say("note", f"{source.name} is as on disk again; `:undo` brings back your changes")
         self._warner.warn(self.session.model)
+        known = _real(state.model.paths if state.model else ())
+        arrived = fresh | (_real(self.session.model.paths) - known)
+        self._note_second_causes(state, arrived, again=is_again)
 
     def _load(self, rest: str) -> None:
         if not rest:
             raise PlangError("no file was named", help="write `:load FILE`")
         self.load_files([rest] if os.path.exists(rest) else split_words(rest))
+        self._show_moved()
 
     def _reload(self, _: str) -> None:
         self.load_files(self.session.state.files)
+        self._show_moved()
 
     def _save(self, path: str, force: bool) -> None:
+        check_writable(path, self.session.model.paths)  # whatever refuses comes before the question
+        text = self.session.as_program(os.path.dirname(path) or ".")
         if os.path.lexists(path) and not force and not self._confirm(f"Replace {path}?"):
             raise PlangError(f"`{path}` exists, and was left alone", help="`:save!` replaces it")
-        text = self.session.as_program(os.path.dirname(path) or ".")
-        write_whole(path, text, self.session.state.files)
-        self.session.saved = self.session.state
+        write_whole(path, text)
+        self.session.saved = self._saves[os.path.realpath(path)] = self.session.state
         if self.session.state.probabilities:
             _say(
                 "note", f"no clause holds what you set: a comment in {path} has the `--set` for it"
@@ -387,8 +450,19 @@ def _say(kind: str, text: str) -> None:
     print("\n".join(lines).replace("\0", " "), file=sys.stderr)
 
 
+def _with_observed(evidence: Sequence[str], formulas: Sequence[str]) -> tuple[str, ...]:
+    """A new value for an atom or a variable replaces the old one."""
+    for formula in formulas:
+        evidence = [*(seen for seen in evidence if subject(seen) != subject(formula)), formula]
+    return tuple(evidence)
+
+
+def _real(paths: Iterable[str | os.PathLike[str]]) -> set[str]:
+    return {os.path.realpath(path) for path in paths}
+
+
 def _unchanged_file(clauses: Sequence[Written]) -> str:
-    files = [own.span.source.name for own in clauses if own.span and own.span.source.name != _TYPED]
+    files = [own.span.source.name for own in clauses if own.span and own.span.source.name != TYPED]
     return f" in this session; {files[0]} itself is unchanged" if files else ""
 
 

@@ -10,8 +10,11 @@ from contextlib import suppress
 from plang.errors import PlangError, Source, Span
 from plang.syntax import parse_goal, show
 from plang.syntax.notation import percentage
+from plang.syntax.reader import clause_spans
 from plang.syntax.terms import String, Struct, Term, struct
 from plang.theory.formulas import split_assignment
+
+TYPED = "<input>"  # the name of every typed source
 
 _COMMAND = re.compile(r"\s*:([a-z]+)(!?)(?:\s+(.*?)|\.)?\s*", re.DOTALL)
 _BARE_COMMANDS = {"help": ":help", "quit": ":quit", "exit": ":quit", "halt": ":quit"}
@@ -115,10 +118,20 @@ def subject(observation: str) -> str:
     return "".join(name.split())
 
 
-def observed_formula(source: Source) -> str | None:
+def split_evidence(source: Source) -> tuple[list[str], Source]:
+    """The formulas of an entry's plain `evidence` facts, and the entry with blanks for those."""
+    formulas, text = [], source.text
+    for span in clause_spans(source) if "evidence(" in text else ():
+        if span.text.startswith("evidence(") and (formula := _observed(span.text)):
+            formulas.append(formula)
+            text = text[: span.start] + re.sub(".", " ", span.text) + text[span.end :]
+    return formulas, Source(source.name, text, source.folder) if formulas else source
+
+
+def _observed(text: str) -> str | None:
     """The formula that holds by a lone `evidence` fact, or None for any other text."""
     try:
-        term = parse_goal(source.text)
+        term = parse_goal(text)
     except PlangError:
         return None
     if not isinstance(term, Struct) or term.name != "evidence":

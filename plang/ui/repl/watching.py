@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from math import isclose
 
 from plang.errors import ImpossibleEvidence, PlangError
 from plang.formats.layout import first_few
@@ -32,6 +33,15 @@ class Watcher:
         answers, certain = self._answers(self._session.state.watched, evidence, also_own=True)
         old = {name: "" for name in certain if self._shown.get(name) == answers.get(name)}
         self._show(answers, old, self._shown)
+
+    def show_moved(self) -> None:
+        """On a terminal, the watched answers that are not as they were last shown."""
+        state = self._session.state
+        answers, certain = self._answers(state.watched, state.evidence, also_own=False)
+        same = {name: "" for name, p in answers.items() if isclose(self._shown.get(name, -1), p)}
+        show_progress("")
+        if len(same) < len(answers):
+            self._show(answers, certain | same, self._shown)
 
     def drop_broken_settings(self) -> list[str]:
         """Forget the probabilities that the clauses no longer let be set, and say which."""

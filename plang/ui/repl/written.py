@@ -19,6 +19,7 @@ from plang.syntax.unify import Arguments, all_ground, arguments, canonical
 
 Statement = Clause | SoftFormula | Directive
 
+VALUED = {("~", 2), ("utility", 2)}  # their second argument plays the part of a weight
 _TABLE = re.compile(r":-\s*(?:cpt|joint|open_predicate)\b")
 
 
@@ -63,8 +64,10 @@ class Written(NamedTuple):
 
 
 def subject_of(atom: Term) -> Term:
-    """`x ~ normal(0, 1)` is about `x`, whatever its distribution; any other atom, about itself."""
-    return compound("~", arguments(atom)[0]) if indicator(atom) == ("~", 2) else atom
+    """`x ~ normal(0, 1)` is about `x`, whatever its distribution, and `utility(a, 5)` about `a`,
+    whatever it pays. Any other atom is about itself."""
+    key = indicator(atom)
+    return compound(key[0], arguments(atom)[0]) if key and key in VALUED else atom
 
 
 def _shape(statement: Statement, weighted: bool) -> Term:
