@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from typing import Any, TypeVar
 
+from plang.syntax.operators import KINDS
 from plang.syntax.program import Clause, Directive, SoftFormula
-from plang.syntax.terms import Indicator, Struct, Term, indicator
+from plang.syntax.terms import CONS, Indicator, Real, Struct, Term, indicator
 
 AND = {(",", 2), ("&", 2)}
 OR = {(";", 2), ("|", 2)}
@@ -23,6 +24,10 @@ DECLARED = frozenset(  # the predicates that tasks read; their first argument is
     {("query", 1), ("evidence", 1), ("evidence", 2), ("utility", 2), ("belief", 2)}
     | {("do", 1), ("do", 2), ("fluent", 1), ("next", 1)}
 )
+
+_DIRECTIVES = {("cpt", 3), ("joint", 2), ("likelihood", 3), ("sees", 2), ("open_predicate", 1)}
+_DIRECTIVES |= {("use_module", 1), ("consult", 1), ("dynamic", 1), ("csv_load", 2)}
+_DIRECTIVES |= {("use_module", 2), ("op", 3), ("style_check", 1), ("set_prolog_flag", 2)}
 
 # For each predicate that calls its arguments: their positions, and how many arguments it adds.
 _CALLERS: dict[Indicator, dict[int, int]] = {
@@ -55,6 +60,17 @@ def operands(term: Term, operators: Collection[tuple[str, int]]) -> list[Term]:
         else:
             found.append(term)
     return found
+
+
+def is_directive(goal: Term) -> bool:
+    """Whether it belongs after a leading `:-`. `sees(ann, bob)` and `joint(knee, leg)` do not."""
+    if type(goal) is not Struct or (goal.name, len(goal.args)) not in _DIRECTIVES:
+        return False
+    if goal.name == "likelihood":
+        return {int, Real}.issuperset(map(type, goal.args[1:]))
+    if goal.name == "op":
+        return type(goal.args[0]) is int and goal.args[1] in KINDS
+    return goal.name not in ("cpt", "joint", "sees") or indicator(goal.args[-1]) == (CONS, 2)
 
 
 def goals_of(statement: Clause | SoftFormula | Directive) -> list[Term]:

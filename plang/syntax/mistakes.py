@@ -58,6 +58,13 @@ def missing_stop(clause: Span) -> PlangError:
     return PlangError("this clause does not end with a full stop", end, "add `.` after it")
 
 
+def starts_clause(clause: Span, neck: Span) -> bool:
+    """Whether a `:-` opens its line, and is indented no further than the clause."""
+    text = clause.source.text
+    first, own = (text[text.rfind("\n", 0, at) + 1 : at] for at in (clause.start, neck.start))
+    return neck.text == ":-" and not own.strip() and len(own) <= len(first) - len(first.lstrip())
+
+
 def unexpected(clause: Span, error: UnexpectedInput) -> PlangError:
     """Explain why lark stopped."""
     if not isinstance(error, UnexpectedToken):
@@ -107,6 +114,11 @@ def misplaced(clause: Span, error: Misplaced) -> PlangError:
         return PlangError(
             "only one term can follow the `|` of a list", after, "write `[A, B|Rest]`"
         )
+    if starts_clause(clause, after):
+        so_far = clause._replace(end=after.start).text
+        parts = re.finditer(rf"{COMMENT}|(0'.|{QUOTED}|\S)", so_far)
+        end = max((part.end() for part in parts if part[1]), default=1)
+        return missing_stop(clause._replace(end=clause.start + end))
     if before.text == after.text and after.text in (":-", "::", ":~"):
         return PlangError(
             f"this clause has a second `{after.text}`", after, "is a full stop missing before it?"

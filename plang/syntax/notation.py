@@ -6,11 +6,12 @@ import re
 from collections.abc import Container
 from decimal import Decimal
 
-from plang.errors import PlangError, Span
+from plang.errors import PlangError, Source, Span
 from plang.syntax.nodes import Node
 from plang.syntax.operators import Operators
+from plang.syntax.program import Clause
 from plang.syntax.quick import COMMENT, QUOTED
-from plang.syntax.sugar import WEIGHT_IN_BODY
+from plang.syntax.sugar import WEIGHT_IN_BODY, Desugaring, is_numeric
 from plang.syntax.terms import Indicator, Real, Struct, indicator
 from plang.syntax.tree import read_tree
 
@@ -22,7 +23,10 @@ _SHARE = rf"(?:{_PLAIN} ?%|0?\.[0-9]+|[0-9]+/[0-9]+)"  # a number that can only 
 _ATOM = r"[a-z]\w*(?:\([^()\n]*\))?"
 _END = r"[ \t]*(?:\.(?=\s|%|\Z)|(?=\n|\Z))"
 _P = r"(?:P|Pr|Prob|PR) ?[(\[]"
-_FORMULA = r"\s*(?P<formula>[^\n]+?)\s*[)\]]"
+_FLAT = r"[^()\[\]\n]"
+_NESTED = rf"[(\[](?:{_FLAT}|[(\[](?:{_FLAT}|[(\[]{_FLAT}*+[)\]])*+[)\]])*+[)\]]"
+_FORMULA = rf"\s*(?P<formula>(?:{_FLAT}|{_NESTED})+?)\s*[)\]]"
+_EQUATION = rf"{_P}{_FORMULA} *[-+*/=][^\n]*?{_END}"
 _STATED = rf"(?:{_P}|(?:p|pr|prob|probability)\(){_FORMULA} *(?:==?|:=|is) *(?P<p>{_NUMBER}){_END}"
 _ASKED = rf"(?:\?- *|(?P<inside>query\( *))?{_P}{_FORMULA}(?(inside) *\))(?: *=? *\?)?{_END}"
 _BESIDE = (
@@ -30,16 +34,48 @@ _BESIDE = (
     rf"(?P<p>{_SHARE}) *(?:=| ) *(?P<atom>{_ATOM}){_END}",
 )
 _DENIAL = r"(?:\\\+|not\b|[~!\N{NOT SIGN}-]) *"
+_FORMS = "clauses look like `0.3::rain.`, `0.9::wet :- rain, hose.` and `query(wet | rain).`"
 _CAUSE = "A weighted rule is one cause among others; a `cpt` states conditional probabilities"
 
 
 def in_clause(clause: Span, operators: Operators) -> PlangError | None:
     """A better error for a clause that has been refused, if it is in such notation."""
+    if error := _respelt(clause, operators):
+        message, place, hint, *_ = error.diagnostic
+        meant = re.match(r"(?s)did you mean `(.*?\.)`\?", hint or "")
+        if meant and not _loads(meant[1], operators):
+            return PlangError(message, place, _FORMS)
+    return error
+
+
+def _loads(clauses: str, operators: Operators) -> bool:
+    """Whether a suggestion is no error itself."""
+    source, start = Source("", clauses), 0
+    for stop in re.finditer(rf"{QUOTED}|(?P<stop>\.(?: |\Z))", clauses):
+        if not stop["stop"]:
+            continue
+        span, start = Span(source, start, stop.end()), stop.end()
+        try:
+            term = read_tree(span, operators).term
+            read = Desugaring(operators, lambda: None).statements(term, span.text, span)
+        except PlangError:
+            return False
+        weights = (head.weight for each in read if type(each) is Clause for head in each.heads)
+        if any(isinstance(weight, int | Real) and weight > 1 for weight in weights):
+            return False
+    return True
+
+
+def _respelt(clause: Span, operators: Operators) -> PlangError | None:
     if found := re.compile(_STATED).match(clause.source.text, clause.start, clause.end):
         return _stated(found, _matched(clause, found))
     if found := re.compile(_ASKED).match(clause.source.text, clause.start, clause.end):
         hint = f"did you mean `query({_conjoined(_formula(found['formula']))}).`?"
         return PlangError("a probability is asked for with `query`", _matched(clause, found), hint)
+    if found := re.compile(_EQUATION).match(clause.source.text, clause.start, clause.end):
+        message = "a probability follows from clauses, and not from an equation"
+        hint = "the rule `0.3::a :- b.` makes `a` 0.3 times as likely as `b`"
+        return PlangError(message, _matched(clause, found), hint)
     for pattern in _BESIDE:
         if found := re.compile(pattern).match(clause.source.text, clause.start, clause.end):
             hint = f"did you mean `{_decimal(found['p'])}::{found['atom']}.`?"
@@ -123,8 +159,8 @@ def _in_tree(tree: Node, clause: Span) -> PlangError | None:
     key = indicator(tree.term)
     if key in ((":-", 2), ("<-", 2)):
         head, body = tree.args
-        return _weight_in_body(head, body, clause) or _between_heads(head)
-    if error := _between_heads(tree):
+        return _weight_in_body(head, body, clause) or _between_heads(head) or _weight_last(head)
+    if error := _between_heads(tree) or _weight_last(tree):
         return error
     weight = ""
     if key == ("::", 2):  # as in `0.9::(wet | rain)`
@@ -133,12 +169,21 @@ def _in_tree(tree: Node, clause: Span) -> PlangError | None:
     if key not in (("|", 2), ("->", 2), ("=>", 2)):
         return None
     left, right = tree.args
-    if indicator(left.term) == ("::", 2):
-        weight, left = f"{left.args[0].span.text}::", left.args[1]
     head, body = (left, right) if key == ("|", 2) else (right, left)
-    if not re.fullmatch(rf"(?:{_NUMBER} *:: *)?{_ATOM}", head.span.text):
+    conclusion, condition = head.span.text, body.span.text
+    weights = [weight] * bool(weight)
+    if indicator(head.term) == ("::", 2):
+        weights.append(f"{head.args[0].span.text}::")
+        conclusion = head.args[1].span.text
+    for goal in reversed(_operands(body, {(",", 2), ("&", 2)})):
+        if indicator(goal.term) == ("::", 2):
+            weights.append(f"{goal.args[0].span.text}::")
+            start, end = goal.span.start - body.span.start, goal.span.end - body.span.start
+            condition = condition[:start] + goal.args[1].span.text + condition[end:]
+    if not re.fullmatch(_ATOM, conclusion):
         return None
-    hint = f"did you mean `{weight}{head.span.text} :- {body.span.text}.`?"
+    weight = "".join(weights)
+    hint = f"did you mean `{weight}{conclusion} :- {condition}.`?"
     if key == ("|", 2):
         message = "a clause's condition comes after `:-`: `|` is for queries"
         more = _CAUSE if weight else f"To ask, write `query({tree.span.text}).`"
@@ -146,7 +191,22 @@ def _in_tree(tree: Node, clause: Span) -> PlangError | None:
         message = f"a rule is written with its conclusion first, and not with `{tree.name.text}`"
         formula = f"{left.span.text} => {right.span.text}"
         more = _CAUSE if weight else f"As a formula that must hold, it is `inf :~ {formula}.`"
-    return PlangError(message, clause, f"{hint} {more}")
+    return PlangError(message, clause, f"{hint} {more}" if len(weights) < 2 else _FORMS)
+
+
+def _weight_last(heads: Node) -> PlangError | None:
+    """As in `sun :: 1/3; rain :: 2/3`."""
+    options = _operands(heads, {(";", 2)})
+    pairs = [option.args for option in options if indicator(option.term) == ("::", 2)]
+    if len(pairs) < len(options) or not all(
+        indicator(atom.term) and not is_numeric(atom.term) and is_numeric(weight.term)
+        for atom, weight in pairs
+    ):
+        return None
+    meant = "; ".join(f"{weight.span.text}::{atom.span.text}" for atom, weight in pairs)
+    return PlangError(
+        "a probability is written before `::`", heads.span, f"did you mean `{meant}`?"
+    )
 
 
 def _between_heads(heads: Node) -> PlangError | None:

@@ -15,6 +15,7 @@ from plang.syntax.operators import SYMBOL_CHARACTERS, Operators, Symbol
 from plang.syntax.priorities import Misplaced, Phrase, apply
 from plang.syntax.terms import NIL, String, Term, Var, make_list, struct
 
+EXCUSE = r"%[ \t]*check: ignore"  # silences the warnings of the clauses on its line
 COMMENT = r"%.*+|/\*(?s:.*?)\*/"
 LAYOUT = rf"\s*+(?:(?:{COMMENT})\s*+)*+"
 QUOTED = "|".join(

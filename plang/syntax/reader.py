@@ -7,7 +7,9 @@ clause is read as a term, quickly if it can be and by lark if not, and then lose
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TypeAlias
 
 from plang.budget import collector_paused
@@ -75,6 +77,18 @@ def parse_goal(text: str, name: str = "<query>", operators: Operators | None = N
 def clause_spans(source: Source) -> Iterator[Span]:
     """Each clause of a text, right or wrong. Only the last can lack its full stop."""
     return (Span(source, *match.span(1)) for match in _CLAUSES(source.text) if match[1])
+
+
+def clause_around(place: Span) -> Span:
+    """The clause in which a place starts; or else the place itself."""
+    clauses = _all_clauses(place.source)
+    at = bisect_right(clauses, place.start, key=lambda clause: clause.end)
+    return clauses[at] if at < len(clauses) and clauses[at].start <= place.start else place
+
+
+@lru_cache(maxsize=1)
+def _all_clauses(source: Source) -> list[Span]:
+    return list(clause_spans(source))
 
 
 class _Reader:

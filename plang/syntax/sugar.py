@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from plang.errors import PlangError, Span
-from plang.syntax.goals import CONNECTIVES, operands
+from plang.syntax.goals import CONNECTIVES, is_directive, operands
 from plang.syntax.operators import HIGHEST_PRIORITY, KINDS, Operators
 from plang.syntax.program import (
     HIDDEN,
@@ -82,6 +82,8 @@ class Desugaring:
             shape = term.name, len(term.args)
             if shape == (":-", 2) or shape == ("<-", 2):
                 head, body = term.args[0], self._body(term.args[1])
+                if "\n" in text and is_directive(unchain(body, ",")[0]):
+                    self._refuse_run_on()
                 if text.rfind("::") > text.find(term.name):
                     self._refuse_weights(body)
             elif shape == (":-", 1):
@@ -112,6 +114,14 @@ class Desugaring:
     def _body(self, goal: Term) -> Term:
         return plain_goal(goal) if self.has_synonyms else goal
 
+    def _refuse_run_on(self) -> None:
+        """A fact without its full stop takes the next directive for its body."""
+        from plang.syntax.mistakes import missing_stop, starts_clause
+
+        rule = read_tree(self.span, self.operators)
+        if starts_clause(self.span, rule.name):
+            raise missing_stop(rule.args[0].span)
+
     def _refuse_weights(self, body: Term) -> None:
         for goal in operands(body, CONNECTIVES):
             if type(goal) is Struct and indicator(goal) == ("::", 2):
@@ -137,6 +147,8 @@ class Desugaring:
         weight, negated = None, False
         if type(atom) is Struct and atom.name == "::" and len(atom.args) == 2:
             weight, atom = atom.args
+            if type(atom) is Struct and is_numeric(atom) and not is_numeric(weight):
+                raise self.error("a probability is written before `::`", atom, "as in `1/3::rain`")
         if type(atom) is Struct and atom.name in ("\\+", "not") and len(atom.args) == 1:
             negated, atom = True, atom.args[0]
         if type(atom) is Struct:
@@ -286,6 +298,13 @@ def _cannot_be_defined(atom: Struct) -> bool:
 
 def _is_arithmetic(term: Term) -> bool:
     return type(term) in (int, Real) or indicator(term) in _ARITHMETIC
+
+
+def is_numeric(term: Term) -> bool:
+    """Whether it is a number, or arithmetic on numbers alone."""
+    if type(term) is Struct and (term.name, len(term.args)) not in _ARITHMETIC:
+        return False
+    return all(type(part) in (int, Real) for part in operands(term, _ARITHMETIC))
 
 
 def _aggregates_in(terms: list[Term]) -> Iterator[Term]:

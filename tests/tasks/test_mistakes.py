@@ -208,6 +208,9 @@ def test_a_clean_program_imports_nothing_that_explains_mistakes(tmp_path):
         ("0.9::(wet | rain, hose).", "0.9::wet :- rain, hose."),
         ("0.3::a | 0.7::b.", "0.3::a; 0.7::b."),
         ("0.9::rain -> wet.", "0.9::wet :- rain."),
+        ("0.9::rain, hose -> wet.", "0.9::wet :- rain, hose."),
+        ("a :: 1/3.", "1/3::a."),
+        ("a :: 1/3; b :: 1 - 1/3 :- rain.", "1/3::a; 1 - 1/3::b :- rain."),
     ],
 )
 def test_textbook_notation_is_respelt(wrong, right):
@@ -259,3 +262,113 @@ def test_check_understands_an_open_knowledge_base(shell):
     assert shell(RAIN + EXAM, "check", "--open")[0] == 0
     assert "`socrates`?" in shell(EXAM, "entails", "mortal(sokrates)", "--open")[2]
     assert "--open" in shell(EXAM, "entails", "passes")[2]
+
+
+DIE = "; ".join(f"1/6::die({n})" for n in range(1, 7)) + ".\n"
+COINS = "0.5::c(N, h); 0.5::c(N, t) :- between(1, 2, N).\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        (DIE + "evidence(die\\=6). query(die(1)).", 1 / 5),
+        (DIE + "query(die\\=3).", 5 / 6),
+        (DIE + "query(die\\==3).", 5 / 6),
+        (DIE + "query(die==3).", 1 / 6),
+        (DIE + "query(3=die).", 1 / 6),
+        (DIE + "query(some(die=3)).", 1 / 6),
+        (DIE + "query(die@<3).", 2 / 6),
+        (SKY + "dark :- sky\\=sun. query(dark).", 0.7),
+        (SKY + "dark :- once(cloudy == sky). query(dark).", 0.7),
+        (RAIN + "query(rain\\=true).", 0.7),
+        (RAIN + "same :- rain == hose. query(same).", 0.5),
+        (COINS + "query(c(1) \\= c(2)).", 0.5),
+        (COINS + "won(N) :- c(N) = h. query(won(1)).", 0.5),
+        ("0.5::e(1); 0.5::e(5). query(e<2).", 0.5),
+        ("n ~ binomial(2, 0.5). query(n \\= 2).", 0.75),
+        (DIE + "0.5::e(1); 0.5::e(5). query(e+die<4).", 1 / 6),
+        ("0.2::round(1, 0); 0.8::round(1, 9). query(round(1) > 3).", 0.8),
+    ],
+)
+def test_a_comparison_of_a_name_gets_a_spelling_that_works(shell, text, meant):
+    (found,) = before_run(text)
+    assert "compares two constants" in found.message
+    assert list(map(str, check(text))) == [str(found)]
+    status, out, err = shell(fixed(found))
+    assert (status, float(out.split()[-1]), err) == (0, pytest.approx(meant), "")
+
+
+@pytest.mark.parametrize("words", [["-q", "some(die=3)"], ["-q", "die(1)", "-e", "die\\=6"]])
+def test_a_comparison_on_the_command_line_is_looked_at(shell, words):
+    assert "compares two constants" in shell(DIE, "run", *words)[2]
+
+
+def test_a_sound_comparison_raises_no_alarm():
+    text = "query(die=3). query(die=\\=3 | die<4). query(e<3). p(X) :- die(X), X \\= 6, X < pi."
+    assert before_run(DIE + text, "\\+die=2") == check(DIE + text) == []
+
+
+@pytest.mark.parametrize("first", ["0.2 :: quake", "quake :- rain", ":- dynamic(quake/0)"])
+@pytest.mark.parametrize(
+    "directive",
+    ["cpt(a, [rain],\n [[t, 1], [f, 0]])", "use_module(library(lists))", "likelihood(rain, 1, 0)"],
+)
+def test_a_full_stop_is_missed_before_a_directive(first, directive):
+    (found,) = check(f"{RAIN}{first} % why.\n\n:- {directive}.\n")
+    assert (found.span.end, found.help) == (len(RAIN + first), "add `.` after it")
+
+
+def test_a_rule_may_have_its_neck_on_the_next_line():
+    assert plang.parse("sees(a, b).\nnear\n:- sees(a, b).").query("near")["near"] == 1
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} -> wet.",
+        "{} => 0.8::wet.",
+        "wet | {}.",
+        "0.5::wet | {}.",
+        "P({}) = 0.3.",
+        "P({})?",
+        "P({}) = 1.5.",
+        "P({}) = 0.3 * P(hose).",
+        "P({}) * P(hose) = 0.3.",
+        "wet :- {}, 0.5.",
+        "P(wet | {}) = 1.",
+    ],
+)
+@pytest.mark.parametrize(
+    "part", ["rain", "0.9::rain, hose", "rain, 0.9::hose", "0.9::rain ; 0.8::hose", "rain hose"]
+)
+def test_every_suggested_clause_loads(form, part):
+    with pytest.raises(PlangError) as raised:
+        plang.parse(RAIN + form.format(part)).query("wet")
+    for meant in re.findall(r"`([^`]+\.)`", raised.value.diagnostic.help):
+        assert all(
+            "nothing defines" in f.message for f in check(RAIN + meant) if f.severity == "error"
+        )
+        assert "P(" not in meant
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("low :- die<4. query(low).", "die(X), X < 4"),
+        ("query(some(die<4)).", "die(X), X < 4"),
+        ("p(X) :- die(1), X is die + 1. query(p(_)).", "die(Y), X is Y+1"),
+    ],
+)
+def test_arithmetic_on_a_name_is_respelt(shell, text, meant):
+    assert f"`{meant}`" in shell(DIE + text)[2]
+    assert f"`{meant}`" in shell(DIE + text, "check")[1]
+    assert "`die(X), X < 4`" in shell(DIE, "run", "-q", "some(die<4)")[2]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["dark :- sky = cloudy" + ", rain, hose" * 10 + ".", "dark :- sky = cloudy." + " a." * 30],
+)
+def test_formatting_keeps_a_warning_silenced(shell, tmp_path, line):
+    assert shell(f"{RAIN}{SKY}{line} % check: ignore\nb :- sky = sun.\n", "fmt")[0] == 0
+    assert [found.span.text for found in check((tmp_path / "p.pl").read_text())] == ["sky = sun"]

@@ -20,8 +20,8 @@ _NOTATION = {  # goals that are another language's, or that belong elsewhere
     ("^", 2): "write `,` for and",
     ("/\\", 2): "write `,` for and",
     ("\\/", 2): "write `;` for or",
-    ("cpt", 3): "a table is a directive of its own: `:- cpt(...).`",
-    ("joint", 2): "a table is a directive of its own: `:- joint(...).`",
+    ("cpt", 3): "a table is a directive of its own: `:- cpt(...).`, after a full stop",
+    ("joint", 2): "a table is a directive of its own: `:- joint(...).`, after a full stop",
 }
 _DIRECTIVES = [("cpt", 3), ("joint", 2), ("open_predicate", 1), *sorted(DECLARATIONS)]
 

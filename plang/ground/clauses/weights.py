@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from plang.errors import PlangError, Span
-from plang.ground.arithmetic import FUNCTIONS, evaluate, evaluate_float
+from plang.ground.arithmetic import CONSTANTS, FUNCTIONS, evaluate, evaluate_float
 from plang.ground.limits import sketch
 from plang.ground.program import Parameter
 from plang.syntax.program import DECISION, is_learnable
@@ -64,6 +64,9 @@ def parameter(weight: Term, span: Span) -> Parameter:
 
 
 def _probability(weight: Term, computed: bool = False) -> float:
+    if type(weight) is str and weight not in CONSTANTS:
+        form = "a probability stands before `::`, as in `0.3::rain` or `P::rain :- chance(P)`"
+        raise PlangError(f"`{sketch(weight)}` is not a number", help=form)
     value = evaluate(weight)
     if not -_STRAY <= value <= 1 + _STRAY:
         is_percentage = not computed and type(weight) is int and 1 < weight <= 100

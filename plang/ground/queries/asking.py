@@ -15,7 +15,7 @@ from plang.ground.clauses.modes import BOUND
 from plang.ground.clauses.predicates import Call, Predicate, Rule
 from plang.ground.limits import sketch
 from plang.ground.program import FALSE
-from plang.ground.queries.values import with_values
+from plang.ground.queries.values import with_spelling, with_values
 from plang.ground.slg.calls import Style, call_pattern
 from plang.ground.slg.engine import Engine
 from plang.ground.slg.subgoals import final_answers
@@ -81,7 +81,10 @@ def _call(engine: Engine, goal: Term, unknowns: list[Var], span: Span | None) ->
 def _answers_of(engine: Engine, procedure: Procedure, key: Packed) -> dict[Packed, int]:
     if (found := procedure.fetch(key)) is not None:
         return found
-    engine.raise_faults(table := procedure.tables[key])
+    try:
+        engine.raise_faults(table := procedure.tables[key])
+    except PlangError as error:
+        raise with_spelling(error, engine.database) from error.__cause__
     return {pack(values): literal for values, literal in final_answers(table)}
 
 
@@ -183,7 +186,7 @@ def _finish(engine: Engine, task: Task) -> None:
     except PlangError as error:
         if isinstance(error, OutOfReach) and engine.faults.deferred:  # the likelier cause
             raise engine.faults.deferred[0] from None
-        raise engine.faults.at_own_goal(error) from error.__cause__
+        raise with_spelling(engine.faults.at_own_goal(error), engine.database) from error.__cause__
 
 
 def may_assign(formula: Term) -> bool:

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable, Iterator
+from itertools import count
+
+from plang.errors import PlangError, Span
 from plang.ground.arithmetic import COMPARISONS, CONSTANTS, FUNCTIONS
-from plang.ground.clauses.database import DISTRIBUTED
+from plang.ground.clauses.database import DISTRIBUTED, Database
 from plang.ground.slg.engine import Engine
+from plang.syntax import parse_goal, show
+from plang.syntax.reader import clause_around
 from plang.syntax.terms import Struct, Term, Var, chain, indicator, struct
 from plang.syntax.unify import arguments
 
@@ -30,3 +37,55 @@ def with_values(goal: Term, engine: Engine) -> Term:
 
     comparison = struct(goal.name, tuple(map(replaced, goal.args)))
     return chain([*goals.values(), comparison], ",")
+
+
+def fresh_names(place: Span) -> Iterator[str]:
+    """Names for variables, which the clause at this place does not use."""
+    used = set(re.findall(r"\w+", clause_around(place).text))
+    names = (f"{letter}{number or ''}" for number in count() for letter in "XYZ")
+    return (name for name in names if name not in used)
+
+
+def respelt(goal: Struct, place: Span, has_values: Callable[[Term], bool]) -> str | None:
+    """`die(X), X < 4` for `die < 4`. None if nothing in the goal has values."""
+    names = fresh_names(place)
+    goals: dict[Term, Struct] = {}
+
+    def replaced(term: Term) -> Term:
+        name = indicator(term)
+        if name and has_values(term):
+            if term not in goals:
+                goals[term] = struct(name[0], (*arguments(term), Var(next(names))))
+            return goals[term].args[-1]
+        if name and name in FUNCTIONS:
+            return struct(name[0], tuple(map(replaced, arguments(term))))
+        return term
+
+    left, right = (show(replaced(side)) for side in goal.args)
+    return ", ".join([*map(show, goals.values()), f"{left} {goal.name} {right}"]) if goals else None
+
+
+def spelling_hint(goal: Term, place: Span, database: Database) -> str | None:
+    """For arithmetic on a name with values, in a place where those are not looked up."""
+
+    def has_values(term: Term) -> bool:
+        name, arity = indicator(term) or ("", 0)
+        is_built_in = term in CONSTANTS or (name, arity) in FUNCTIONS
+        return not is_built_in and database.defines((name, arity + 1))
+
+    if type(goal) is not Struct or goal.name not in (*COMPARISONS, "is") or len(goal.args) != 2:
+        return None
+    meant = respelt(goal, place, has_values)
+    return meant and f"here a name does not stand for its value: write `{meant}`"
+
+
+def with_spelling(error: PlangError, database: Database) -> PlangError:
+    """The error, with that hint if it applies."""
+    message, place, _, related, _ = error.diagnostic
+    if place is None or "` is not a number" not in message:
+        return error
+    try:
+        hint = spelling_hint(parse_goal(place.text), place, database)
+    except PlangError:
+        return error
+    return type(error)(message, place, hint, related) if hint else error

@@ -9,7 +9,7 @@ from plang.errors import Source, Span
 from plang.syntax.formatter.clause import Line, column_of, lines_of, trimmed
 from plang.syntax.formatter.spacing import WIDTH, width
 from plang.syntax.formatter.tokens import Tokenizer
-from plang.syntax.quick import COMMENT, DECIMAL, SIMPLY_QUOTED
+from plang.syntax.quick import COMMENT, DECIMAL, EXCUSE, SIMPLY_QUOTED
 from plang.syntax.reader import clause_spans
 
 _GUTTER = 4  # before a comment, and between clauses
@@ -109,8 +109,10 @@ def _in_columns(lines: list[Line]) -> list[str]:
 
 
 def _fitted(line: Line) -> list[Line]:
-    """Clauses that are too wide for one line get one each."""
+    """Clauses that are too wide for one line get one each, unless its comment excuses them all."""
     if len(line.cells) < 2 or width(" ".join(line.cells)) <= WIDTH:
+        return [line]
+    if re.search(EXCUSE, line.comment):
         return [line]
     return [*(Line([cell]) for cell in line.cells[:-1]), Line(line.cells[-1:], line.comment)]
 

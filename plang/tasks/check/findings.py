@@ -17,11 +17,13 @@ from plang.ground.clauses.mistakes import undefined
 from plang.ground.clauses.predicates import Predicate
 from plang.ground.clauses.weights import distribution
 from plang.ground.grounder import builtins
+from plang.ground.queries.values import spelling_hint
 from plang.ground.registry import Builtin
 from plang.syntax import Operators, parse, show
-from plang.syntax.goals import DECLARED
+from plang.syntax.goals import CONNECTIVES, DECLARED, operands
 from plang.syntax.program import HIDDEN, Clause, Directive, Facts, Program, Statement, is_learnable
 from plang.syntax.terms import Indicator, Struct, Term, indicator, is_ground
+from plang.syntax.unify import arguments
 from plang.tasks.check.open_world import is_knowledge_base
 from plang.tasks.check.outline import Call, Outline
 from plang.tasks.check.slips import MOST_FINDINGS, in_order, is_excused, slips, written
@@ -126,7 +128,7 @@ def faults(outline: Outline, database: Database, open_world: bool) -> Iterator[D
             if is_ground(value) and value not in ("true", "false", "none"):
                 yield no_truth_value(show(value), outline.place(span, value)).diagnostic
     if ("~", 2) not in outline.defined:  # or else a comparison may name a random variable
-        yield from _bad_arithmetic(outline)
+        yield from _bad_arithmetic(outline, database)
     if not database.unknown_fails:
         yield from _unknown_predicates(outline, database, open_world)
 
@@ -151,7 +153,7 @@ def _truth_values(statement: Statement) -> Iterator[tuple[Term, Span]]:
             yield atom.args[1], statement.span
 
 
-def _bad_arithmetic(outline: Outline) -> Iterator[Diagnostic]:
+def _bad_arithmetic(outline: Outline, database: Database) -> Iterator[Diagnostic]:
     for call in outline.calls:
         if call.called in _ARITHMETIC and type(call.goal) is Struct and len(call.goal.args) == 2:
             parts = list(call.goal.args[call.goal.name == "is" :])
@@ -162,13 +164,26 @@ def _bad_arithmetic(outline: Outline) -> Iterator[Diagnostic]:
                     try:
                         evaluate(part)
                     except PlangError as error:
-                        yield error.diagnostic._replace(span=outline.place(call.span, part))
+                        hint = spelling_hint(call.goal, call.span, database)
+                        place = outline.place(call.span, part)
+                        yield error.diagnostic._replace(
+                            span=place, help=hint or error.diagnostic.help
+                        )
 
 
 def _is_variable(term: Term, call: Call, outline: Outline) -> bool:
-    """In a declaration, `die < 4` is about the values of `die(_)`."""
+    """In a declaration, `die < 4` is about the values of `die(_)`, but not inside `some`."""
     name, arity = indicator(term) or ("", 0)
-    return call.caller in (*DECLARED, None) and (name, arity + 1) in outline.defined
+    if call.caller not in (*DECLARED, None) or (name, arity + 1) not in outline.defined:
+        return False
+    return "some" not in call.span.text or not any(
+        other.span == call.span and other.called[0] == "some" and call.goal in _parts(other.goal)
+        for other in outline.calls
+    )
+
+
+def _parts(goal: Term) -> list[Term]:
+    return [part for arg in arguments(goal) for part in operands(arg, CONNECTIVES)]
 
 
 def _unknown_predicates(

@@ -8,16 +8,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import filterfalse, groupby, islice
 from math import inf
 from typing import TYPE_CHECKING
 
 from plang.errors import Diagnostic, PlangError, Source, Span, did_you_mean
 from plang.formats.networks.files import is_dimacs_file, is_markov_file
+from plang.ground.arithmetic import COMPARISONS
 from plang.syntax import show
-from plang.syntax.goals import CONNECTIVES, DECLARED, operands
+from plang.syntax.goals import CONNECTIVES, DECLARED, IF, SOFT_IF, calls, is_directive, operands
 from plang.syntax.program import (
-    TRUTH,
     Clause,
     Directive,
     Facts,
@@ -26,6 +26,8 @@ from plang.syntax.program import (
     Statement,
     source_of,
 )
+from plang.syntax.quick import EXCUSE
+from plang.syntax.reader import clause_around
 from plang.syntax.terms import (
     CONS,
     NIL,
@@ -35,7 +37,6 @@ from plang.syntax.terms import (
     Term,
     Var,
     indicator,
-    struct,
     unchain,
     variables,
 )
@@ -52,7 +53,6 @@ MOST_FINDINGS = 100
 
 _BY_HAND = 300  # before a run: the most statements in a stretch of text, and rows of facts
 _ENDS = 20  # statements at each end of a longer stretch, where its queries and evidence are
-_EXCUSED = r"[^\n]*%[ \t]*check: ignore"
 _SPELLINGS = {
     "query": "write `query(a).`, or `query((a, b)).` for a conjunction",
     "evidence": "write `evidence(a).` or `evidence(a, false).`",
@@ -62,8 +62,8 @@ _SPELLINGS = {
 _INITIALS = {name[0] for name in _SPELLINGS}
 _SYNONYMS = dict.fromkeys(("observe", "observed", "observation", "given", "Evidence"), "evidence")
 _SYNONYMS |= dict.fromkeys(("ask", "queries", "Query"), "query")
-_DIRECTIVES = {("cpt", 3), ("joint", 2), ("likelihood", 3), ("sees", 2), ("open_predicate", 1)}
-_DIRECTIVES |= {("use_module", 1), ("consult", 1), ("dynamic", 1), ("csv_load", 2)}
+_COMPARING = {*COMPARISONS, "=", "\\=", "==", "\\==", "@<", "@=<", "@>", "@>="}
+_ASSIGNING = CONNECTIVES - {IF, SOFT_IF}
 _SIGNS = frozenset("+-*/")
 _BESIDE_BAR = CONNECTIVES - {("|", 2)}
 _ATOMS_FIRST = {("likelihood", 3), ("sees", 2)}
@@ -129,13 +129,19 @@ def slips(
     for found in _in_text(outline, before_run):
         if not is_excused(found):
             yield found
+    formulas, bodies = _formulas(outline, asked, most_rows)
+    if compared := list(_comparisons(formulas, bodies, outline)):
+        from plang.tasks.check.comparisons import compared_names
+
+        defines = database.defines if database else outline.defined.__contains__
+        yield from filterfalse(is_excused, compared_names(compared, outline, defines))
     if database is None:
         return
     if open_world or ("belief", 2) in outline.defined:
         from plang.tasks.check.open_world import stray_names
 
         more = stray_names(outline, database, asked)
-    elif goals := list(_with_constants(outline, asked, most_rows)):
+    elif goals := list(_with_constants([*formulas, *bodies])):
         from plang.tasks.check.values import unknown_values
 
         more = unknown_values(goals, outline, database, most_rows)
@@ -145,9 +151,12 @@ def slips(
 
 
 def is_excused(found: Diagnostic) -> bool:
-    """Whether its line ends with the comment that says that it is meant."""
-    span = found.span
-    return span is not None and bool(re.compile(_EXCUSED).match(span.source.text, span.start))
+    """Whether a line of its clause ends with the comment that says that it is meant."""
+    if found.span is None or "check: ignore" not in found.span.source.text:
+        return False
+    source, start, end = clause_around(found.span)
+    line_end = source.text.find("\n", end)
+    return bool(re.search(EXCUSE, source.text[start : line_end if line_end >= 0 else None]))
 
 
 def _in_text(outline: Outline, before_run: bool) -> Iterator[Diagnostic]:
@@ -164,28 +173,48 @@ def _in_text(outline: Outline, before_run: bool) -> Iterator[Diagnostic]:
         if isinstance(statement, Clause) and not statement.from_cpt:
             yield from _unevaluated(statement, outline)
             yield from _bars(statement, outline)
-            yield from _assignments(statement, outline)
     yield from _two_arities(outline)
 
 
-def _with_constants(
+def _formulas(
     outline: Outline, asked: Sequence[tuple[Term, Span]], most_rows: int | None
-) -> Iterator[tuple[Term, Span]]:
-    """The goals that may name a value."""
-    formulas = list(asked)
+) -> tuple[list[tuple[Term, Span]], list[tuple[Term, Span]]]:
+    """What is asked or declared, and the bodies."""
+    formulas, bodies = list(asked), []
     for each in outline.statements:
         if isinstance(each, Facts):
             if (each.name, each.arity) in DECLARED and len(formulas) < (most_rows or inf):
                 rows = enumerate(each.rows[:most_rows])
                 formulas += [(r[0], each.span(at)) for at, r in rows if type(r[0]) is Struct]
         elif isinstance(each, Clause):
-            formulas.append((each.body, each.span))
+            bodies.append((each.body, each.span))
             if indicator(atom := each.heads[0].atom) in DECLARED:
                 formulas.append((arguments(atom)[0], each.span))
         elif isinstance(each, SoftFormula):
-            formulas += [(each.formula, each.span), (each.body, each.span)]
+            formulas.append((each.formula, each.span))
+            bodies.append((each.body, each.span))
         elif indicator(each.goal) in _ATOMS_FIRST:
             formulas.append((arguments(each.goal)[0], each.span))
+    return formulas, bodies
+
+
+def _comparisons(
+    formulas: list[tuple[Term, Span]], bodies: list[tuple[Term, Span]], outline: Outline
+) -> Iterator[tuple[Struct, Span, bool]]:
+    """Those with no variable for a side, and whether each stands where `=` gives a value."""
+    for group in (formulas, bodies):
+        for formula, span in group:
+            if type(formula) is not Struct or not re.search("[=<>]", span.text):
+                continue
+            outermost = set(operands(formula, _ASSIGNING) if group is formulas else ())
+            for (name, arity), goal in calls([formula], outline.defined, lambda term: term):
+                is_comparison = name in _COMPARING and len(arguments(goal)) == arity == 2
+                if is_comparison and type(goal) is Struct and Var not in map(type, goal.args):
+                    yield goal, span, goal in outermost
+
+
+def _with_constants(formulas: list[tuple[Term, Span]]) -> Iterator[tuple[Term, Span]]:
+    """The goals that may name a value."""
     for formula, span in formulas:
         for goal in operands(formula, CONNECTIVES) if type(formula) is Struct else ():
             if type(goal) is Struct and not {Var, int}.issuperset(map(type, goal.args)):
@@ -209,24 +238,6 @@ def _bars(clause: Clause, outline: Outline) -> Iterator[Diagnostic]:
                     outline.name_in(clause.span, part),
                     f'did you mean `;`? That says "or"; write {otherwise}',
                 )
-
-
-def _assignments(clause: Clause, outline: Outline) -> Iterator[Diagnostic]:
-    """`sky = sun` is `sky(sun)` only in a query or a declaration."""
-    for goal in operands(clause.body, CONNECTIVES) if "=" in clause.span.text else ():
-        if type(goal) is not Struct or indicator(goal) != ("=", 2):
-            continue
-        name, value = goal.args
-        if type(name) is not str or name == value or type(value) in (Var, Struct):
-            continue
-        if (name, 0) in outline.defined and (truth := TRUTH.get(show(value))) is not None:
-            meant = show(name if truth else struct("\\+", (name,)))
-        elif (name, 1) in outline.defined:
-            meant = show(struct(name, (value,)))
-        else:
-            continue
-        message = f"in a body, `{show(goal)}` compares two constants, and is never true"
-        yield warning(message, outline.place(clause.span, goal), f"did you mean `{meant}`?")
 
 
 def _singletons(
@@ -339,7 +350,7 @@ def _near_declarations(outline: Outline) -> Iterator[Diagnostic]:
     """A misspelt `evidence` is a fact like any other, and the answers silently ignore it."""
     for key, (atom, span) in outline.defined.items():
         name, arity = key
-        if key in _DIRECTIVES and _is_directive(atom, span) and key not in outline.callers:
+        if is_directive(atom) and ":-" not in span.text and key not in outline.callers:
             message = f"without `:-` before it, `{name}` is a fact that nothing calls"
             yield warning(message, outline.name_in(span, atom), f"did you mean `:- {name}`?")
         near = _declaration_like(atom, outline) if arity and key not in DECLARED else None
@@ -349,16 +360,6 @@ def _near_declarations(outline: Outline) -> Iterator[Diagnostic]:
                 yield warning(message, outline.name_in(span, atom), f"did you mean `{near}`?")
             else:
                 yield warning(message, outline.definition(key), _SPELLINGS[near])
-
-
-def _is_directive(atom: Term, span: Span) -> bool:
-    """`sees(ann, bob)` and `joint(knee, leg)` are facts in their own right."""
-    name, args = atom.name, atom.args  # type: ignore[union-attr]
-    if ":-" in span.text:
-        return False
-    if name == "likelihood":
-        return {int, Real}.issuperset(map(type, args[1:]))
-    return name not in ("cpt", "joint", "sees") or indicator(args[-1]) == (CONS, 2)
 
 
 def _declaration_like(atom: Term, outline: Outline) -> str | None:
