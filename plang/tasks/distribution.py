@@ -13,6 +13,7 @@ from plang.errors import PlangError
 from plang.formats.display import Block, Grid, displayed, plain
 from plang.formats.layout import figure, first_few
 from plang.ground.continuous.thresholds import first_float
+from plang.syntax.terms import is_ground
 from plang.tasks.logic.joint import columns, families
 from plang.theory.job import Job
 from plang.theory.program import as_program
@@ -168,6 +169,8 @@ def _parts(job: Job, variable: str) -> Sequence[tuple[_Part, int]]:
     """They exclude each other, and each comes with its handle."""
     program = as_program(job.theory)
     if program and (term := program.read(variable)) in (program.grounder.random_variables or ()):
+        if not is_ground(term):
+            raise PlangError(f"`{variable}` stands for several variables", help="name one of them")
         return program.grounder.pieces(term)
     hint = "name a `~` variable, or one whose values are numbers; `table` shows any other"
     found = [column for family in families(job, variable) for column in columns(job, family)]

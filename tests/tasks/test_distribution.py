@@ -102,3 +102,8 @@ def test_a_narrow_spread_far_from_zero_shows():
     shown = plang.parse("0.5::w(1000000001); 0.5::w(1000000002).").distribution("w(_)").text()
     assert "1000000001.5" in shown
     assert "1000000001 to 1000000002" in shown
+
+
+def test_a_pattern_of_random_variables_is_refused():
+    with pytest.raises(plang.PlangError, match="several variables"):
+        plang.parse("d(1) ~ normal(0, 1).").distribution("d(_)")
