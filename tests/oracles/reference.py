@@ -287,7 +287,8 @@ class World:
             yield env, Proof(sure=False)
             return
         inner, sure = Search(False, (*search.denied, variant(goal)), search.collecting), True
-        for _, proof in self.solve([goal], env, inner):
+        # What it binds is undone, and so cannot turn an earlier answer into a forced atom.
+        for _, proof in self.solve([goal], {**env, _CALLED: ()}, inner):
             if proof.sure:
                 return
             sure = False
