@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
@@ -120,6 +120,10 @@ class Grounder:
     def database(self) -> Database:
         """The clauses, for reading only."""
         return self._database
+
+    def some_and_several(self, literals: Iterable[int]) -> tuple[int, int]:
+        """Where one or more of some ground literals hold, and where two or more do."""
+        return self._database.recorder.some_and_several(literals)
 
     @property
     def random_variables(self) -> RandomVariables | None:

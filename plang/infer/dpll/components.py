@@ -34,13 +34,15 @@ class Components(NamedTuple):
     neighbours: Unsigned  # those with which it shares a clause of two; the lower, if it is no gate
     variable_keys: Ints  # [variable, HASH or CHECK]
     clause_keys: Ints
-    uses: Unsigned  # per variable: in how many long clauses of its component it is
+    uses: Unsigned  # per variable: its active clauses, plus 1 unless it is a gate; 0 if unread
     leader: Unsigned  # per variable: a union-find forest
-    part_of: Unsigned  # per variable
+    part_of: (
+        Unsigned  # per variable; until the parts are listed, room for a clause's open variables
+    )
     parts: Ints  # rows like those of components, with sizes in place of ends
     opened: Unsigned  # the variables of the parts
     active: Unsigned  # their clauses
-    home: Unsigned  # per active clause, or opened variable: a variable of its part
+    home: Unsigned  # per active clause: a variable of its part
 
 
 def components_of(cnf: Cnf) -> Components:

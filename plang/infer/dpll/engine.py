@@ -41,10 +41,8 @@ _TERMS_PER_SLICE, _FIRST_CACHE, _PRODUCTS = 1 << 18, 1 << 10, 1 << 16
 _SECONDS_PER_LITERAL, _BYTES_PER_LITERAL = 6e-7, 400
 _FIRST_TREE, _TREE_GROWTH, _WIDEST_TO_IMPROVE, _FAR_NARROWER = 0.2, 6, 100, 2
 _FIRST_ROOM, _ROOM_PER_CONFLICT = 1 << 15, 10
-_SECONDS_TO_TABULATE, _SECONDS_PER_ENTRY = (
-    2e-5,
-    5e-11,
-)  # of a junction tree, with a better order
+_SECONDS_TO_TABULATE = 2e-5  # per literal, for a junction tree
+_SECONDS_PER_ENTRY = 5e-11  # of min-fill's tree, which a junction tree would improve on
 _PLAIN_STEPS = 4  # that one of the search comes to in the plain tier
 _DEEP, _LEAST_RISE, _FIRST_VERDICT, _WORTH_IF_STUCK = 40, 0.1, 0.1, 0.01
 _watch_all = in_place_kernel(watch_all)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from plang.arrays import owners, ragged
+from plang.arrays import owners
 from plang.graph.dependencies import connected_components
 from plang.ground.program import FALSE, NONE, TRUE
 from plang.syntax.program import Clause, Facts
@@ -41,11 +41,11 @@ def variables_among(job: Job, theory: ProgramTheory, handles: Mapping[Term, int]
     candidates = [
         atoms for atoms in (*families.values(), *_alternatives(theory, handles)) if len(atoms) > 1
     ]
-    counts = [_counts(theory, [handles[atom] for atom in atoms]) for atoms in candidates]
+    counts = [theory.grounder.some_and_several(handles[a] for a in atoms) for atoms in candidates]
     grounded = theory.grounded(job.probabilities)
     values, found = grounded.graph.values, []
     taken: set[Term] = set()
-    for atoms, (none, several) in zip(candidates, counts, strict=True):
+    for atoms, (some, several) in zip(candidates, counts, strict=True):
         if not taken.isdisjoint(atoms):
             continue
         if indicator(atoms[0]) in tabled and len(set(map(family_of, atoms))) == 1:
@@ -53,7 +53,7 @@ def variables_among(job: Job, theory: ProgramTheory, handles: Mapping[Term, int]
         elif may_hold(grounded.built, grounded.literals([several]), job.budget, values > 0):
             continue
         else:
-            lacking = grounded.literals([none])
+            lacking = grounded.literals([some ^ 1])
             may_lack = may_hold(grounded.built, lacking, job.budget, values > _ROUNDING)
             found.append(Variable(atoms, not may_lack))
         taken.update(atoms)
@@ -85,16 +85,3 @@ def _alternatives(theory: ProgramTheory, handles: Mapping[Term, int]) -> list[li
         if handle not in (TRUE, FALSE):
             found[int(part[handle >> 1])].append(atom)
     return list(found.values())
-
-
-def _counts(theory: ProgramTheory, handles: Sequence[int]) -> tuple[int, int]:
-    """The handles of "none of these holds" and "several do"."""
-
-    def any_of(*rows: Sequence[int]) -> list[int]:
-        return theory.grounder.disjunctions(*ragged(rows)).tolist()
-
-    some, clashes = handles[0], []
-    for handle in handles[1:]:
-        not_both, some = any_of([some ^ 1, handle ^ 1], [some, handle])
-        clashes.append(not_both ^ 1)
-    return some ^ 1, any_of(clashes)[0]

@@ -59,12 +59,7 @@ class Interpreter:
 
     def attempt(self, action: Callable[[], object]) -> bool:
         with respelling(manual.respelled):
-            try:
-                return action() is not False
-            except PlangError as error:
-                show_progress("")
-                print(error.diagnostic, file=sys.stderr)
-                return False
+            return _succeeds(action)
 
     def _dispatch(self, text: str, line_number: int) -> bool | None:
         if command := command_in(text):
@@ -144,12 +139,7 @@ class Interpreter:
             raise PlangError("nothing was asked", help="write `?- cavity.`")
         self._warner.warn(self.session.model, [query])
         with respelling(manual.respelled_for_query):
-            try:
-                if not self.watcher.ask(query):
-                    return False
-            except PlangError as error:
-                show_progress("")
-                print(error.diagnostic, file=sys.stderr)
+            if not _succeeds(lambda: self.watcher.ask(query)):
                 return False
         state = self.session.state
         watched = (*(other for other in state.watched if other != query), query)
@@ -315,8 +305,7 @@ class Interpreter:
             self._edit_typed()
         else:
             editor.edit_file(path, line)
-            read = [os.path.realpath(file) for file in self.session.model.paths]
-            is_known = os.path.realpath(path) in read
+            is_known = os.path.realpath(path) in _real(self.session.model.paths)
             self.load_files([] if is_known else [path], again=[path])
         self._show_change()
 
@@ -439,6 +428,16 @@ class Interpreter:
 
     def _quit(self, _: str) -> None:
         self.finished = True
+
+
+def _succeeds(action: Callable[[], object]) -> bool:
+    """It fails by giving False, or by an error, which is printed."""
+    try:
+        return action() is not False
+    except PlangError as error:
+        show_progress("")
+        print(error.diagnostic, file=sys.stderr)
+        return False
 
 
 def _say(kind: str, text: str) -> None:
