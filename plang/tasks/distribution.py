@@ -14,7 +14,7 @@ from plang.formats.display import Block, Grid, displayed, plain
 from plang.formats.layout import figure, first_few
 from plang.ground.continuous.thresholds import first_float
 from plang.syntax.terms import is_ground
-from plang.tasks.logic.joint import columns, families
+from plang.tasks.logic.joint import Column, Family, Value, columns, differences, families
 from plang.theory.job import Job
 from plang.theory.program import as_program
 
@@ -165,6 +165,14 @@ def distribution(job: Job, variable: str) -> Distribution:
     return Distribution(variable, list(each), how, solution.sampled is None)
 
 
+def _columns(job: Job, family: Family) -> list[Column]:
+    """A table would show a lone instance as true or false."""
+    name, (only, *others) = family
+    if others or only.name == name:
+        return columns(job, family)
+    return [Column(name, [Value(differences([name, only.name])[1], only.name, (only.handle,))])]
+
+
 def _parts(job: Job, variable: str) -> Sequence[tuple[_Part, int]]:
     """They exclude each other, and each comes with its handle."""
     program = as_program(job.theory)
@@ -173,7 +181,7 @@ def _parts(job: Job, variable: str) -> Sequence[tuple[_Part, int]]:
             raise PlangError(f"`{variable}` stands for several variables", help="name one of them")
         return program.grounder.pieces(term)
     hint = "name a `~` variable, or one whose values are numbers; `table` shows any other"
-    found = [column for family in families(job, variable) for column in columns(job, family)]
+    found = [column for family in families(job, variable) for column in _columns(job, family)]
     if len(found) != 1:
         raise PlangError(f"`{variable}` can have several values at once", help=hint)
     parts = []

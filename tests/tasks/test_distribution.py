@@ -107,3 +107,9 @@ def test_a_narrow_spread_far_from_zero_shows():
 def test_a_pattern_of_random_variables_is_refused():
     with pytest.raises(plang.PlangError, match="several variables"):
         plang.parse("d(1) ~ normal(0, 1).").distribution("d(_)")
+
+
+@pytest.mark.parametrize(("text", "defined"), [("n(a, 3).", 1), ("0.4::n(a, 3).", 0.4)])
+def test_a_variable_with_one_value(text, defined):
+    found = plang.parse(text).distribution("n(a, _)")
+    assert (found.mean, found.deviation, found.defined) == pytest.approx((3, 0, defined))

@@ -65,7 +65,7 @@ def columns(job: Job, family: Family) -> list[Column]:
     """One column if the instances exclude each other, and otherwise one for each."""
     name, events = family
     if len(events) > 1:
-        labels = _differences([event.name for event in events])
+        labels = differences([event.name for event in events])
         values = [
             Value(label, e.name, (e.handle,)) for label, e in zip(labels, events, strict=True)
         ]
@@ -106,7 +106,7 @@ def _are_states_of_one_variable(job: Job, events: list[Event]) -> bool:
     return sorted(literals.tolist()) == (2 * states).tolist()
 
 
-def _differences(names: list[str]) -> list[str]:
+def differences(names: list[str]) -> list[str]:
     """What tells these names apart: `sun` and `rain`, for `weather(sun)` and `weather(rain)`."""
     shared = "".join(c[0] for c in takewhile(lambda c: len(set(c)) == 1, zip(*names, strict=False)))
     start = shared.find("=") + 1 or max(shared.rfind("("), shared.rfind(",")) + 1
