@@ -4,6 +4,7 @@ import math
 import pickle
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
@@ -18,12 +19,14 @@ from oracles.reference import Program
 from oracles.terms import read, unify, variables, write
 from plang.arrays import ints
 from plang.budget import Budget
+from plang.errors import Source
 from plang.graph.dependencies import is_cyclic
 from plang.infer import engines, planner
 from plang.infer.bdd import bounds
 from plang.infer.rare import ratio, weight_of
 from plang.infer.searches import finished
 from plang.kernel import forced_tier
+from plang.syntax.formatter import formatted
 from plang.tasks.likeliest import proving
 
 
@@ -402,6 +405,36 @@ class Trial:
             found = model.entails(question, open=True).entailed
             expect(found, [True, False] not in rows, f"{known} entails {question}")
 
+    def eliminated(self, model):
+        """By the steps, unless they would be too large to read."""
+        probe = self.rng.choice(self.case.probes)
+        with suppress(plang.OutOfReach):
+            (found,) = model.steps(probe, **self.options).probabilities.values()
+            expect(found, self.worlds.joint([probe])[True,], f"the steps of {probe}")
+
+    def drawn(self, model):
+        """A fixed number of draws. If none agrees with the evidence, there is no answer."""
+        probe, method = self.rng.choice(self.case.probes), self.rng.choice(["sample", "rejection"])
+        options = self.options | {"method": method, "seed": self.rng.randrange(1000)}
+        with suppress(plang.Untrustworthy):
+            found = model.query(probe, draws=300, **options)
+            ((name, p),) = found.items()
+            gap = abs(p - self.worlds.joint([probe])[True,])
+            expect(gap <= 5 * found.standard_errors[name] + 1e-9, True, f"{name}: {p} by {method}")
+
+    def distribution(self, _):
+        one, other = self.rng.choices(self.case.probes, k=2)
+        rule = f"\nbits(N) :- (({one}) -> A = 2 ; A = 0), (({other}) -> B = 1 ; B = 0), N is A + B."
+        found = model_of(self.case, rule).distribution("bits(_)", **self.options)
+        shares = {2 * a + b: p for (a, b), p in self.worlds.joint([one, other]).items()}
+        expect(found.mean, sum(n * p for n, p in shares.items()), "the mean")
+        expect(found.cdf(1), shares.get(0, 0) + shares.get(1, 0), "the cdf")
+
+    def laid_out(self, _):
+        text = formatted(Source("<string>", self.case.text))
+        expect(formatted(Source("<string>", text)), text, "a second `fmt`")
+        self.query(model_of(self.case._replace(text=text)))
+
     def pictures(self, model):
         model.draw(*self.case.probes, **self.options)
         expect(model.check().status, 0, "check")
@@ -451,6 +484,7 @@ COMMANDS = [
     "log_evidence", "enumerated", "pickled", "exported", "sample", "map", "mpe", "expectation",
     "why", "table", "independent", "entails", "entails_openly", "beliefs", "gradient", "score",
     "learn", "learn_weight", "estimated", "pictures", "searched", "bounded", "branched",
+    "eliminated", "drawn", "distribution", "laid_out",
 ]  # fmt: skip
 
 
