@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from plang.arrays import Floats
+from plang.arrays import Floats, lengths
 from plang.budget import Budget
 from plang.graph.factor_graph import FactorGraph
 from plang.infer.circuit import ONE, ZERO, CircuitBuilder
@@ -39,6 +39,7 @@ METHOD, JOB = "decision-DNNF", "compiling a decision-DNNF"
 _FIRST_SLICE, _LONGEST_SLICE = 1 << 14, 1 << 24
 _TERMS_PER_SLICE, _FIRST_CACHE, _PRODUCTS = 1 << 18, 1 << 10, 1 << 16
 _SECONDS_PER_LITERAL, _BYTES_PER_LITERAL = 6e-7, 400
+_DELAY_PER_DEFINING = 2e-5  # literal of an unobserved gate: those suit a decision diagram better
 _FIRST_TREE, _TREE_GROWTH, _WIDEST_TO_IMPROVE, _FAR_NARROWER = 0.2, 6, 100, 2
 _FIRST_ROOM, _ROOM_PER_CONFLICT = 1 << 15, 10
 _SECONDS_TO_TABULATE = 2e-5  # per literal, for a junction tree
@@ -52,8 +53,10 @@ def compiling(
     graph: FactorGraph, question: Question, budget: Budget, worth: float = math.inf
 ) -> Search:
     """Its work cannot be foreseen, so the caller says how much it is `worth`."""
-    size = size_of(graph)
-    yield Outlook(JOB, "before it began", worth, _SECONDS_PER_LITERAL * size)
+    size, gates = size_of(graph), graph.gates
+    defining = np.delete(lengths(gates.body_start[gates.rule_start]), question.observed).sum()
+    ahead = _SECONDS_PER_LITERAL * size + _DELAY_PER_DEFINING * defining
+    yield Outlook(JOB, "before it began", worth, ahead)
     budget.check(JOB, memory=_BYTES_PER_LITERAL * size)
     budget.spend(_SECONDS_PER_LITERAL * size)
     circuit = CircuitBuilder(graph, question)
